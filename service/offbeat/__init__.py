@@ -1,0 +1,1 @@
+"""Anomaly alerts for any time series in Postgres."""

@@ -1,0 +1,1 @@
+"""Wording incidents, and the channels that carry them."""

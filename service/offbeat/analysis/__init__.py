@@ -1,0 +1,1 @@
+"""Statistics of one series. Arrays in, arrays out."""

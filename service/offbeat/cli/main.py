@@ -1,0 +1,47 @@
+"""The `offbeat` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from offbeat.errors import OffbeatError
+
+# Each is a module of this package, with `add_arguments(parser)` and `run(arguments)`, imported only when chosen.
+COMMANDS = {
+    "up": "migrate, then run the HTTP server and the worker until stopped",
+    "demo": "up, with sample series that keep streaming",
+    "migrate": "create or upgrade the schema",
+    "serve": "run the HTTP server alone",
+    "worker": "run the worker alone",
+    "import": "load history from files",
+    "backtest": "replay files or stored series through the detector",
+    "status": "show backlog, workers, series and deliveries; fail when unhealthy",
+    "database-url": "print the URL of the database in use, for psql",
+    "roles": "print the SQL for a reader and a writer role",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def main(words: Sequence[str] | None = None) -> NoReturn:
+    words = sys.argv[1:] if words is None else words
+    parser = _Parser(prog="offbeat", description="Anomaly alerts for any time series in Postgres.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    try:
+        for name, summary in COMMANDS.items():
+            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+            if name in words[:1]:
+                module = import_module(f"offbeat.cli.{name.replace('-', '_')}_command")
+                module.add_arguments(command)
+                command.set_defaults(run=module.run)
+        arguments = parser.parse_args(words)
+        sys.exit(arguments.run(arguments))
+    except OffbeatError as error:
+        sys.exit(f"offbeat: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Learning a profile, scoring samples and finding incidents. Arrays in, arrays out."""

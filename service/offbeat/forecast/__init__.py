@@ -1,0 +1,1 @@
+"""Forecast models, their selection and error measures. Arrays in, arrays out."""

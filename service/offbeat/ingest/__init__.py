@@ -1,0 +1,1 @@
+"""Ways in: each turns its input into samples."""

@@ -1,0 +1,50 @@
+"""Time as offbeat counts it: int64 microseconds since the Unix epoch, which is all that Postgres keeps."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+
+# Beyond every sample, yet far enough from the ends of int64 that adding a duration cannot overflow.
+FAR_PAST = -(2**61)
+FAR_FUTURE = 2**61
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+_PART = r"(\d+(?:\.\d+)?)\s*([wdhms])\s*"
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def to_datetime(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(micros))
+
+
+def parse_duration(text: object) -> int:
+    """
+    >>> parse_duration("1h30m") // MINUTE
+    90
+    """
+    if not isinstance(text, str) or not re.fullmatch(f"(?:{_PART})+", text):
+        raise ValueError('expected a duration such as "90s", "15m", "1h30m" or "3d"')
+    micros = sum(round(float(amount) * _UNITS[unit]) for amount, unit in re.findall(_PART, text))
+    if micros > 36_500 * DAY:
+        raise ValueError("expected a duration of at most 100 years")
+    return micros
+
+
+def describe_duration(micros: int) -> str:
+    """
+    >>> describe_duration(90 * MINUTE), describe_duration(3 * DAY)
+    ('90 min', '3 days')
+    """
+    for size, name in ((DAY, "days"), (HOUR, "h"), (MINUTE, "min")):
+        if micros >= 2 * size:
+            return f"{micros / size:.0f} {name}"
+    return f"{micros / SECOND:.0f} s"

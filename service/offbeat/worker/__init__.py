@@ -1,0 +1,1 @@
+"""The scheduled jobs: load, call, save."""
