@@ -48,3 +48,8 @@ def describe_duration(micros: int) -> str:
         if micros >= 2 * size:
             return f"{micros / size:.0f} {name}"
     return f"{micros / SECOND:.0f} s"
+
+
+def day_start(micros: int) -> int:
+    """Midnight, in UTC."""
+    return micros - micros % DAY

@@ -1,0 +1,65 @@
+"""An incident as one sentence that stands alone."""
+
+import math
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from offbeat.detect.records import Reason
+from offbeat.selectors import series_name
+from offbeat.units import to_datetime
+
+__all__ = ["describe", "moment", "number", "series_name"]
+
+_WHAT_HAPPENED = {
+    Reason.SPIKE: "rose to {}",
+    Reason.DROP: "dropped to {}",
+    Reason.DRIFT: "drifted to {}",
+    Reason.LEVEL_SHIFT: "shifted to {}",
+    Reason.NOISIER: "turned noisier, reading {}",
+    Reason.STUCK: "got stuck on {}",
+    Reason.UNUSUAL_PATTERN: "showed an unusual pattern, reading {}",
+    Reason.ABOVE_MAX: "rose above its maximum, to {}",
+    Reason.BELOW_MIN: "fell below its minimum, to {}",
+}
+
+
+def describe(name: str, incident: np.void, timezone: str) -> str:
+    """For example: orders{country="DE"} dropped to 12 at 2026-03-02 14:00 CET; expected 480 (410–550)."""
+    value, expected, lower, upper = (float(incident[field]) for field in ("value", "expected", "lower", "upper"))
+    # Enough digits to tell the value from what was expected, even where both are large.
+    resolution = max(upper - lower, abs(value - expected) / 10) / 10
+    what = _WHAT_HAPPENED[Reason(incident["reason"])].format(number(value, resolution))
+    sentence = f"{name} {what} at {moment(int(incident['started_at']), timezone)}"
+    if math.isnan(expected):
+        return sentence
+    low, high = number(lower, resolution), number(upper, resolution)
+    band = "" if low == high else f" ({low}{' to ' if lower < 0 else '–'}{high})"
+    return f"{sentence}; expected {number(expected, resolution)}{band}"
+
+
+def number(value: float, resolution: float) -> str:
+    """
+    >>> number(480.26, 14), number(1_000_041.52, 0.9), number(3.14159e-9, 1e-10), number(0.4567, math.nan)
+    ('480', '1,000,041.5', '3.14e-09', '0.4567')
+    """
+    if value == 0:
+        return "0"
+    digits = 6
+    if 0 < resolution < math.inf:
+        digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(resolution)) + 1, 3), 15)
+    if 1 <= abs(value) < 1e15:
+        digits = max(digits, len(str(round(abs(value)))))
+    return f"{value:,.{digits}g}"
+
+
+def moment(micros: int, timezone: str) -> str:
+    """
+    >>> moment(1_772_456_400_000_000, "Europe/Berlin")
+    '2026-03-02 14:00 CET'
+    """
+    time = to_datetime(micros)
+    with suppress(OverflowError):  # The first hours of year 1 have no local time west of Greenwich.
+        time = time.astimezone(ZoneInfo(timezone))
+    return f"{time.date()} {time:%H:%M}{f':{time:%S}' if time.second else ''} {time:%Z}"

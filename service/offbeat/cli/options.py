@@ -1,0 +1,30 @@
+"""The flags that stand for settings."""
+
+import argparse
+
+from offbeat.settings import Settings, load_settings
+
+_DATABASE_FLAGS = {
+    "config": ("FILE", "the settings file (default: ./offbeat.toml, if it exists)"),
+    "database_url": ("URL", "the Postgres to use (default: an embedded one)"),
+    "data_dir": ("DIR", "where the embedded Postgres keeps its data"),
+}
+SERVER_FLAGS = {
+    "host": ("HOST", "the address to listen on (default: 127.0.0.1; any other needs OFFBEAT_TOKEN)"),
+    "port": ("PORT", "the port to listen on (default: 8470)"),
+}
+ALERT_FLAGS = {
+    "notify": ("URL", "the webhook that gets alerts (default: the log)"),
+    "public_url": ("URL", "the base of links in alerts (default: the listening address)"),
+}
+
+
+def add_settings_arguments(parser: argparse.ArgumentParser, *more: dict[str, tuple[str, str]]) -> None:
+    group = parser.add_argument_group("settings")
+    for flags in (_DATABASE_FLAGS, *more):
+        for key, (placeholder, meaning) in flags.items():
+            group.add_argument(f"--{key.replace('_', '-')}", metavar=placeholder, help=meaning)
+
+
+def settings_from(arguments: argparse.Namespace) -> Settings:
+    return load_settings({key: getattr(arguments, key, None) for key in _DATABASE_FLAGS | SERVER_FLAGS | ALERT_FLAGS})
