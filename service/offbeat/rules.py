@@ -17,13 +17,16 @@ class Change(NamedTuple):
     relative: float = 0.0
 
 
+NO_CHANGE = Change()
+
+
 @dataclass(frozen=True)
 class Rule:
     """Everything but the samples that scores depend on. Changing a field replays the series from its history."""
 
     direction: Literal["up", "down", "both"] = "both"
     sensitivity: Literal["low", "normal", "high"] = "normal"
-    min_change: Change = Change()
+    min_change: Change = NO_CHANGE
     for_micros: int = 0
     min: float = -math.inf
     max: float = math.inf
