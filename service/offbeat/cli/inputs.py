@@ -1,0 +1,36 @@
+"""The inputs that several commands share: files, and how to read them."""
+
+import argparse
+from dataclasses import fields
+
+from offbeat.ingest.files import AGGREGATES, FileOptions
+from offbeat.rules import Rule
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    """All but `--timezone`, which is also a rule's setting, and which each command adds itself."""
+    group = parser.add_argument_group("reading files", "Needed only where a file doesn't make it evident.")
+    add = group.add_argument
+    add("--metric", metavar="NAME", help="the series' name (default: the file's stem)")
+    add("--time", action="append", metavar="COLUMN", help="the column of times, or several: date,hour")
+    add("--value", action="append", metavar="COLUMN", help="the column of values, or several: cpu,memory")
+    add("--by", action="append", metavar="COLUMN", help="the columns that tell series apart; '' for none")
+    add("--step", metavar="DURATION", help="combine rows into one sample a step, such as 15m, 1d or 1mo")
+    add("--aggregate", choices=AGGREGATES, help="how --step combines rows")
+    add("--time-format", metavar="FORMAT", help="s, ms, us, ns, excel, index, or a pattern such as %%d.%%m.%%Y")
+    order = group.add_mutually_exclusive_group()
+    for name, meaning in (("day-first", "1 February"), ("month-first", "2 January")):
+        order.add_argument(
+            f"--{name}", dest="date_order", action="store_const", const=name, help=f"01/02/2024 is {meaning}"
+        )
+    add("--decimal", choices=("point", "comma"), help="the decimal mark")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
+
+
+def file_options(arguments: argparse.Namespace) -> FileOptions:
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(FileOptions)}
+    options = {name: tuple(filter(None, item)) if isinstance(item, list) else item for name, item in given.items()}
+    if given["timezone"] is not None:
+        options["timezone"] = Rule().updated({"timezone": given["timezone"]}).timezone
+    return FileOptions(**{name: item for name, item in options.items() if item is not None})  # type: ignore[arg-type]
