@@ -1,0 +1,45 @@
+# `make demo` and `make test` need only Python 3.11 or newer. PYTHON=/path/to/python picks the one for a new .venv.
+PYTHON ?= python3 python3.13 python3.12 python3.11
+
+# $(call prepare,EXTRAS) brings .venv up to date, with the first Python that is new enough.
+define prepare
+@for python in $(PYTHON); do \
+	if "$$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then \
+		exec "$$python" scripts/prepare_venv.py $(1); \
+	fi; \
+done; \
+echo "offbeat needs Python 3.11 or newer, and $(firstword $(PYTHON)) is" \
+	"$$(command -v $(firstword $(PYTHON)) >/dev/null && $(firstword $(PYTHON)) -V 2>&1 || echo missing)." \
+	"Install one, or name it: make $@ PYTHON=/path/to/python" >&2; \
+exit 1
+endef
+
+.PHONY: demo test test-all lint constraints
+
+demo:
+	$(call prepare)
+	@exec .venv/bin/python -m offbeat demo
+
+test:
+	$(call prepare,test)
+	.venv/bin/python -m pytest -n auto --maxprocesses 4 -m "not heavy"
+
+test-all:
+	$(call prepare,--all-extras)
+	@test -x .venv/tools/prefix/bin/docker-compose || .venv/bin/python -m offbeat.store.embedded.download \
+		conda-forge docker-compose .venv/tools "$(CURDIR)/.venv/tools/prefix"
+	PATH="$(CURDIR)/.venv/tools/prefix/bin:$$PATH" .venv/bin/python -m pytest -n auto --maxprocesses 4
+
+lint:
+	$(call prepare,--all-extras)
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy --strict service
+	.venv/bin/lint-imports
+
+# Pins that still fit pyproject.toml are kept. Delete constraints.txt first to take the newest of everything.
+constraints:
+	$(call prepare,--empty)
+	.venv/bin/python -m pip install --quiet uv
+	.venv/bin/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make constraints" --output-file constraints.txt
