@@ -190,3 +190,11 @@ def test_a_missing_file_and_a_folder(tmp_path):
         read_file(tmp_path / "gone.csv", FileOptions())
     with pytest.raises(OffbeatError, match="Is a directory"):
         read_file(tmp_path, FileOptions())
+
+
+def test_fractions_of_every_width_in_one_column(read):
+    cells = [
+        f"2024-01-31T13:00:0{i}{fraction}" for i, fraction in enumerate(["", ".5", ".250", ".000001", ".1234", ""])
+    ]
+    [series] = read("time,value\n" + "".join(f"{cell}Z,1\n" for cell in cells))
+    assert series.times.tolist() == [micros(cell) for cell in cells]

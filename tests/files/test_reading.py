@@ -159,3 +159,9 @@ def test_a_plain_index_is_written_back_as_it_came(read, tmp_path, text, index):
     assert series.written_times(series.times).to_list() == index
     with pytest.raises(OffbeatError, match="counted, not dated"):
         list(stream_file(tmp_path / "data.csv", FileOptions()))
+
+
+def test_labels_that_differ_only_in_case_stay_apart_with_a_note(read):
+    series = read("time,host,value\n" + "".join(f"{day},{host},1\n" for day in DAYS for host in ("web", "WEB")))
+    assert [one.name for one in series] == ["data.host=web", "data.host=WEB.2"]
+    assert series[0].notes == ("Kept 'web' and 'WEB' in the column host as separate series.",)

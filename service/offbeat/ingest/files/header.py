@@ -25,7 +25,7 @@ def find_header(rows: Sequence[Sequence[str]], tally: Tally) -> tuple[list[str],
     seen = Counter(place for row in later for place, cell in enumerate(row) if is_figure(cell))
     places = {place for place, count in seen.items() if 2 * count >= max(seen.values())}
     if not places:
-        raise OffbeatError("found no rows with a time or a number")
+        raise OffbeatError("found no rows of data: no cell holds a time or a number")
     most = max(_figures(row, places) for row in later)
     first_data = next(index for index in filled if _figures(rows[index], places) >= most)
     width = Counter(len(row) for row in later).most_common(1)[0][0]

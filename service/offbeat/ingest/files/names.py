@@ -1,7 +1,6 @@
 """File names for series, whose metrics and labels may hold any text."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from offbeat.ingest.files.tables import STANDARD_INPUT
@@ -18,20 +17,29 @@ def file_stem(path: Path) -> str:
     return "stdin" if str(path) == STANDARD_INPUT else re.sub(_ENDINGS, "", path.name) or path.name
 
 
-def distinct_file_names(stem: str, series: Iterable[tuple[str, dict[str, str]]]) -> list[str]:
-    """One name for each metric and labels, distinct even where case doesn't count.
+def has_file_ending(name: str) -> bool:
+    return re.sub(_ENDINGS, "", name) != name
 
-    >>> distinct_file_names("shop", [("shop", {"path": "/a"}), ("shop", {"path": "/A"}), ("visits", {})])
-    ['shop.path=_a', 'shop.path=_A.2', 'shop.visits']
+
+class FileNamer:
+    """Gives each series a name that is distinct even where case doesn't count.
+
+    >>> namer = FileNamer("shop")
+    >>> namer.name("shop", {"path": "/a"}), namer.name("shop", {"path": "/A"}), namer.name("visits", {})
+    ('shop.path=_a', 'shop.path=_A.2', 'shop.visits')
     """
-    names: dict[str, str] = {}
-    for metric, labels in series:
-        parts = [*dict.fromkeys([stem, metric]), *(f"{name}={text}" for name, text in sorted(labels.items()))]
+
+    def __init__(self, stem: str = "") -> None:
+        self._stem = stem
+        self._taken: set[str] = set()
+
+    def name(self, metric: str, labels: dict[str, str]) -> str:
+        parts = [*dict.fromkeys([self._stem, metric]), *(f"{key}={text}" for key, text in sorted(labels.items()))]
         safe = ".".join(re.sub(r"[^\w=-]+", "_", part) for part in parts if part)
         name = base = safe.encode()[:_MOST_BYTES].decode(errors="ignore")
         copies = 1
-        while name.casefold() in names:
+        while name.casefold() in self._taken:
             copies += 1
             name = f"{base}.{copies}"
-        names[name.casefold()] = name
-    return list(names.values())
+        self._taken.add(name.casefold())
+        return name

@@ -7,7 +7,7 @@ import numpy as np
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.buckets import Buckets
-from offbeat.ingest.files.names import distinct_file_names, file_stem
+from offbeat.ingest.files.names import FileNamer, file_stem
 from offbeat.ingest.files.records import FileOptions, NamedSeries, Piece, SeriesKey, Tally
 from offbeat.ingest.files.samples import SampleReader
 from offbeat.ingest.files.tables import open_table
@@ -39,7 +39,8 @@ def read_file(path: Path | str, options: FileOptions) -> list[NamedSeries]:
         series = [whole for whole in joined if len(whole.times)]
         if not series:
             raise OffbeatError("found no finite value")
-    names = distinct_file_names(stem, [(one.metric, one.labels) for one in series]) if len(series) > 1 else [stem]
+    namer = FileNamer(stem)
+    names = [namer.name(one.metric, one.labels) for one in series] if len(series) > 1 else [stem]
     notes = [tuple(tally.notes())] + [()] * (len(series) - 1)
     return [
         NamedSeries(name, one.metric, one.labels, one.times, one.values, one.marks, told, reader.integer_index)

@@ -41,6 +41,8 @@ class SampleReader:
         self._numbers = NumberReader(
             options.decimal, table.separator, lambda: (self._value_cells(self._whole(c)) for c in table.chunks())
         )
+        self._spellings: dict[tuple[str, str], str] = {}
+        self._inconsistent: set[str] = set()
         self.integer_index = self._times.format == INDEX
 
     def pieces(self) -> Iterator[Piece]:
@@ -55,7 +57,17 @@ class SampleReader:
                 continue
             for key, group in rows.partition_by(self._layout.keys, as_dict=True).items():
                 cells = dict(zip(self._layout.keys, map(_label_text, key), strict=True))
+                self._notice_lookalikes(cells)
                 yield from self._pieces_of(group, cells)
+
+    def _notice_lookalikes(self, cells: dict[str, str]) -> None:
+        """`web` and `WEB.` stay two series, as in Prometheus, but that is likely a slip."""
+        for name in self._layout.by:
+            text = cells[name]
+            first = self._spellings.setdefault((name, unicodedata.normalize("NFKC", text).casefold().rstrip(".")), text)
+            if first != text and name not in self._inconsistent:
+                self._inconsistent.add(name)
+                self._tally.say(f"Kept {quoted(first)} and {quoted(text)} in the column {name} as separate series")
 
     def _whole(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """With the first chunk's columns: JSON objects need not all have the same keys."""

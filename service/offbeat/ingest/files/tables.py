@@ -120,7 +120,8 @@ def _read_workbook(raw: io.BufferedReader, wanted: str | None, tally: Tally) -> 
         sheets = [name for name in workbook.sheet_names if wanted is None or name.lower() == wanted.lower()]
         if not sheets:
             raise OffbeatError(f"no sheet {quoted(wanted)}; there are {', '.join(workbook.sheet_names)}")
-        sheet = next((found for found in map(workbook.get_sheet_by_name, sheets) if found.height), None)
+        loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in sheets)
+        sheet = next((found for found in loaded if found.height), None)
     except CalamineError as error:
         raise OffbeatError("not a spreadsheet that can be read; if it is a zip archive, unpack it") from error
     if sheet is None:

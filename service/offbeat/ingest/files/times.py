@@ -20,7 +20,9 @@ _EXCEL_EPOCH = -25_569 * DAY
 _EXCEL_DAYS = (25_569, 60_000)  # 1970 to 2064.
 _EARLIEST, _LATEST = -719_000.0 * DAY, 2_932_000.0 * DAY  # The years 1 and 9999.
 
-_ISO = [f"%Y-%m-%d{between}%H:%M:%S%.f{zone}" for between in "T " for zone in ("Z", "", "%#z")] + ["%Y-%m-%d"]
+# A fraction of fixed width parses eight times as fast as one of any width, so those come first.
+_CLOCKS = ("%H:%M:%S", "%H:%M:%S.%3f", "%H:%M:%S.%6f", "%H:%M:%S%.f", "%H:%M")
+_ISO = ["%Y-%m-%d", *(f"%Y-%m-%d{t}{clock}{zone}" for clock in _CLOCKS for t in "T " for zone in ("Z", "", "%#z"))]
 _PARTS = (
     r"(?i)^(?<date>.+?)(?:(?:T|[\s,_]+(?:at\s)?)(?<hour>\d\d?):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-5]\d|60)(?:[.,](?<fraction>\d+))?)?\s*(?:(?<half>[ap])\.?m\.?)?"
@@ -48,10 +50,11 @@ class TimeReader:
             return _from_pattern(tidied(cells), self.format)
         text = cells.cast(pl.String)
         times = _from_iso(text)
-        if times["time"].null_count() > text.null_count():
-            rest = (times["time"].is_null() & text.is_not_null()).arg_true()
-            others = self._from_any_spelling(text.gather(rest))
-            return pl.DataFrame([column.scatter(rest, others[column.name]) for column in times])
+        for read_rest in (_from_iso, self._from_any_spelling):  # ISO again, for files where only some have fractions.
+            if times["time"].null_count() > text.null_count():
+                rest = (times["time"].is_null() & text.is_not_null()).arg_true()
+                others = read_rest(text.gather(rest))
+                times = pl.DataFrame([column.scatter(rest, others[column.name]) for column in times])
         return times
 
     def _from_any_spelling(self, text: pl.Series) -> pl.DataFrame:
