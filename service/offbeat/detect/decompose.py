@@ -1,0 +1,161 @@
+"""Splits a series' slots into a trend, the seasons that prove themselves on held-out data, and the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.analysis.period import find_period
+from offbeat.analysis.seasonal_profile import Floats, fit_shape, median_of_known
+from offbeat.detect.local_time import local_times, on_holiday
+from offbeat.detect.model import MAX_SEASONS, TABLE_SIZE
+from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTH_BINS, MONTHLY, WEEKLY, YEARLY, locate_all
+from offbeat.detect.summary import SLOT_MICROS
+from offbeat.rules import Rule
+from offbeat.units import DAY, WEEK
+
+MONTH = 2_629_746_000_000
+YEAR = 12 * MONTH
+LATEST_REPETITIONS = 21
+MIN_GAIN = 0.03  # The share of the error that a season must remove.
+MIN_GAIN_ERRORS = 3.0  # And that gain in its own standard errors.
+
+
+class Timeline(NamedTuple):
+    times: NDArray[np.int64]  # The middle of each slot's samples.
+    local: NDArray[np.int64]
+    holiday: NDArray[np.bool_]
+    spacing: int
+    dense: bool  # Slots hold several samples.
+
+    @property
+    def span(self) -> int:
+        return int(self.times[-1] - self.times[0]) + self.spacing
+
+
+class Season(NamedTuple):
+    kind: int
+    period: int
+    bins: int
+    shift: float
+    coarse: bool
+    table: Floats
+    fitted: Floats
+    held_out: Floats
+
+
+class Decomposition(NamedTuple):
+    timeline: Timeline
+    trend: Floats
+    slope: float
+    seasons: list[Season]
+    residual: Floats  # By seasons that were fitted without the slot in question, so no smaller than tomorrow's.
+
+
+def decompose(slots: NDArray[np.void], rule: Rule) -> Decomposition:
+    timeline = _timeline(slots, rule)
+    trend, slope = _trend(timeline, slots["mean"])
+    residual = slots["mean"] - trend
+    seasons: list[Season] = []
+    for rivals in (("day", "split", "week", "cycle"), ("week", "month", "year"), ("month", "cycle")):
+        room = TABLE_SIZE - sum(len(season.table) for season in seasons)
+        taken = {season.kind for season in seasons}
+        best = None
+        for name in rivals:
+            layout = _layout(name, timeline, residual, room)
+            if layout is None or layout[0] in taken:
+                continue
+            season = _fit_season(timeline, residual, *layout)
+            if season and _improves(residual - best.held_out if best else residual, residual - season.held_out):
+                best = season
+        if best and len(seasons) < MAX_SEASONS:
+            seasons.append(best)
+            residual = residual - best.held_out
+    return Decomposition(timeline, trend, slope, seasons, residual)
+
+
+def _timeline(slots: NDArray[np.void], rule: Rule) -> Timeline:
+    times = slots["time"] - slots["span_micros"] // 2
+    local = local_times(times, rule.timezone)
+    spacing = max(int(np.median(np.diff(times[-500:]))), SLOT_MICROS) if len(times) > 1 else SLOT_MICROS
+    return Timeline(times, local, on_holiday(local, rule.holidays), spacing, bool(slots["count"][-500:].mean() > 1.1))
+
+
+def _trend(timeline: Timeline, values: Floats) -> tuple[Floats, float]:
+    """A running median over seven stretches of a day or more, and the slope if it hardly ever changes sign."""
+    length = (
+        max(round(DAY / timeline.spacing), 1) if timeline.spacing < DAY else 12 if timeline.spacing > 3 * WEEK else 7
+    )
+    count = len(values) // length
+    if count < 3:
+        return np.full(len(values), np.median(values)), 0.0
+    elapsed = (timeline.times - timeline.times[0]).astype(np.float64)
+    levels = np.median(values[-count * length :].reshape(count, length), axis=1)
+    middles = elapsed[-count * length :].reshape(count, length).mean(axis=1)
+    lag = 7 if count >= 14 else 1
+    slopes = (levels[lag:] - levels[:-lag]) / (middles[lag:] - middles[:-lag])
+    slope = float(np.median(slopes))
+    if count < 6 or np.mean(np.abs(slopes - slope) < abs(slope) / 2) < 0.8:
+        slope = 0.0
+    padded = np.pad(levels - slope * middles, 3, constant_values=np.nan)
+    running = median_of_known(np.lib.stride_tricks.sliding_window_view(padded, 7).T)
+    return np.interp(elapsed, middles, running) + slope * elapsed, slope
+
+
+def _layout(name: str, timeline: Timeline, values: Floats, room: int) -> tuple[int, int, int] | None:
+    """The kind, period and bins of a season, if the history is long and fine enough to show it."""
+    span, spacing = timeline.span, timeline.spacing
+    per_day = max(round(DAY / spacing), 1)
+    if name == "day" and per_day > 1 and span >= 1.8 * DAY:
+        return DAILY, DAY, per_day
+    if name == "split" and spacing < 1.5 * DAY and span >= WEEK:
+        return DAILY_SPLIT, DAY, per_day
+    if name == "week" and spacing < 1.5 * DAY and span >= 2 * WEEK and room >= 7 * min(per_day, 48):
+        return WEEKLY, WEEK, 7 * min(per_day, 96 if room >= 7 * 96 else 48)
+    if name == "month" and spacing < 1.5 * DAY and span >= 2 * MONTH and room >= MONTH_BINS:
+        return MONTHLY, MONTH, MONTH_BINS
+    if name == "year" and spacing < YEAR / 3 and span >= 2 * YEAR and room >= 73:
+        return YEARLY, YEAR, min(round(YEAR / spacing), 73)
+    if name == "cycle" and room >= 32 and (period := _free_period(timeline, values)):
+        return CYCLE, period, min(max(round(period / spacing), 2), room, 288)
+    return None
+
+
+def _free_period(timeline: Timeline, values: Floats) -> int | None:
+    places = np.rint((timeline.times - timeline.times[-1]) / timeline.spacing).astype(np.int64)
+    recent = places > -2048
+    even = np.full(1 - places[recent][0], np.nan)
+    even[places[recent] - 1] = values[recent]
+    points = find_period(even)
+    if points is None:
+        return None
+    if abs(points - round(points)) * len(even) / points < 0.5:
+        points = round(points)
+    period = round(points * timeline.spacing)
+    return None if any(abs(period / known - 1) < 0.03 for known in (DAY, WEEK, MONTH, YEAR)) else period
+
+
+def _fit_season(timeline: Timeline, values: Floats, kind: int, period: int, bins: int) -> Season | None:
+    cycles, phases, parts = locate_all(kind, period, timeline.times, timeline.local, timeline.holiday)
+    positions = phases * bins
+    turn = np.exp(2j * np.pi * positions[-64:]).mean()
+    shift = round(float(np.angle(turn)) / (2 * np.pi), 6) % 1 if abs(turn) > 0.5 else 0.5
+    places = np.rint(positions - shift).astype(np.int64) % bins
+    fitted, held_out, tables = np.empty(len(values)), np.empty(len(values)), []
+    for part in range(2 if kind == DAILY_SPLIT else 1):
+        chosen = parts == part if kind == DAILY_SPLIT else slice(None)
+        if not len(cycles[chosen]):
+            return None
+        shape = fit_shape(cycles[chosen], places[chosen], values[chosen], bins, LATEST_REPETITIONS)
+        fitted[chosen], held_out[chosen] = shape.table[places[chosen]], shape.held_out
+        tables.append(shape.table)
+    coarse = kind != MONTHLY and (timeline.dense or abs(turn) < 0.95)
+    return Season(kind, period, bins, shift, bool(coarse), np.concatenate(tables), fitted, held_out)
+
+
+def _improves(before: Floats, after: Floats) -> bool:
+    """Whether errors fell, by enough to matter and more than by chance. An outlier in both cancels out."""
+    gains = np.abs(before) - np.abs(after)
+    sizes = np.abs(before)
+    cap = np.partition(sizes, -(len(sizes) // 200) - 2)[-(len(sizes) // 200) - 2]
+    return bool(gains.sum() > max(MIN_GAIN * np.minimum(sizes, cap).sum(), MIN_GAIN_ERRORS * np.linalg.norm(gains)))

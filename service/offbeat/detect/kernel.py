@@ -1,0 +1,158 @@
+"""The compiled loop over series and samples: averages, the detector's verdict, the rule, and incidents."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.detect.compiled import entry_point, source_digest, step
+from offbeat.detect.incidents import CLOSED, OPENED, UNCHANGED, advance_incident, close_incident
+from offbeat.detect.records import Ending, Reason, Status
+from offbeat.detect.schedule import note_first_sample, note_gap, request_fit_if_due
+from offbeat.detect.summary import LARGEST_VALUE
+from offbeat.detect.views import MAX_SCORE, install, judge
+from offbeat.units import FAR_PAST
+
+LARGEST_FLOAT = float(np.finfo(np.float64).max)
+
+
+@step
+def _blend(mean: float, value: float, rate: float) -> float:
+    # In halves, since the difference of two finite values can overflow.
+    change = rate * (value / 2 - mean / 2)
+    return min(max(mean + change + change, -LARGEST_FLOAT), LARGEST_FLOAT)
+
+
+@step
+def _start_result(model: np.void, rule: np.void, value: float, result: np.void) -> None:
+    first = model["count"] == 0
+    model["cma"] = result["cma"] = value if first else _blend(model["cma"], value, 1 / (model["count"] + 1))
+    model["ema"] = result["ema"] = value if first else _blend(model["ema"], value, rule["ema_rate"])
+    result["expected"] = result["lower"] = result["upper"] = math.nan
+    result["score"] = result["trend"] = result["seasonal"] = math.nan
+
+
+@step
+def _apply_rule(model: np.void, rule: np.void, value: float, result: np.void) -> None:
+    """Applies `min_change`, `min` and `max` to the band and the verdict."""
+    expected = result["expected"]
+    if not math.isnan(expected):
+        if model["non_negative"]:
+            expected = result["expected"] = max(expected, 0.0)
+        least = max(rule["min_absolute"], rule["min_relative"] * abs(expected))
+        result["lower"] = max(min(result["lower"], expected - least), 0.0 if model["non_negative"] else -LARGEST_FLOAT)
+        result["upper"] = min(max(result["upper"], expected + least), LARGEST_FLOAT)
+        if abs(value - expected) < least:
+            result["score"] = min(result["score"], abs(value - expected) / least)
+            result["reason"] = Reason.NONE.value
+        result["lower"] = min(max(result["lower"], rule["min"]), rule["max"])
+        result["upper"] = min(max(result["upper"], rule["min"]), rule["max"])
+    if not rule["min"] <= value <= rule["max"]:
+        above = value > rule["max"]
+        bound = rule["max"] if above else rule["min"]
+        breach = 1.01 + abs(value - bound) / max(abs(bound), abs(value))
+        result["score"] = min(result["score"] if result["score"] > breach else breach, MAX_SCORE)
+        result["reason"] = Reason.ABOVE_MAX.value if above else Reason.BELOW_MIN.value
+
+
+@step
+def _take_profile(model: np.void, profile: np.void, time: int, local: int) -> None:
+    model["fit_failed"] = not profile["fitted"]
+    if profile["fitted"]:
+        install(model, profile, time, local)
+        model["profile"] = profile
+    model["profile_through"] = model["fit_through"]
+    model["fit_since"] = model["fit_through"] = model["fit_applies"] = FAR_PAST
+
+
+@step
+def _take_sample(
+    model: np.void,
+    rule: np.void,
+    time: int,
+    local: int,
+    holiday: bool,
+    value: float,
+    result: np.void,
+    scratch: NDArray[np.float64],
+) -> int:
+    """Fills in the sample's result, and says what became of the model's incident."""
+    _start_result(model, rule, value, result)
+    if model["count"]:
+        note_gap(model, time - model["last_time"])
+    else:
+        note_first_sample(model, time, value)
+    event, settled = UNCHANGED, False
+    if rule["watch"]:
+        settled = judge(
+            model, rule, time, local, holiday, min(max(value, -LARGEST_VALUE), LARGEST_VALUE), result, scratch
+        )
+        status = Status.LEARNING.value if math.isnan(result["score"]) else Status.WATCHING.value
+        model["status"] = Status.FIT_FAILED.value if model["fit_failed"] else status
+        _apply_rule(model, rule, value, result)
+        was_open = model["incident"]["started_at"] != FAR_PAST
+        if settled and was_open and result["reason"] < Reason.ABOVE_MAX.value:
+            close_incident(model, time, Ending.NEW_LEVEL.value)
+            event = CLOSED
+        else:
+            event = advance_incident(model, time, value, result, rule["for_micros"])
+        result["alert"] = event == OPENED
+    else:
+        model["status"] = Status.UNWATCHED.value
+    model["count"] += 1
+    model["last_time"], model["last_value"] = time, value
+    model["non_negative"] = model["non_negative"] and value >= 0
+    if rule["watch"]:
+        request_fit_if_due(model, time)
+    return event
+
+
+def _compile(digest: int) -> Callable[..., tuple[int, int]]:
+    @entry_point
+    def score_all(
+        models: NDArray[np.void],
+        rows: NDArray[np.int64],
+        rules: NDArray[np.void],
+        rule_ids: NDArray[np.int64],
+        offsets: NDArray[np.int64],
+        times: NDArray[np.int64],
+        local: NDArray[np.int64],
+        holiday: NDArray[np.bool_],
+        values: NDArray[np.float64],
+        profiles: NDArray[np.void],
+        profile_rows: NDArray[np.int64],
+        done: NDArray[np.int64],
+        results: NDArray[np.void],
+        incidents: NDArray[np.void],
+        incident_series: NDArray[np.int64],
+        scratch: NDArray[np.float64],
+    ) -> tuple[int, int]:
+        reported = 0
+        for k in range(len(rows)):
+            model, rule, profile_row = models[rows[k]], rules[rule_ids[k]], profile_rows[k]
+            if model["fit_through"] == FAR_PAST:
+                profile_row = -1
+            changed = False
+            for i in range(offsets[k], offsets[k + 1]):
+                if model["fit_through"] != FAR_PAST and times[i] >= model["fit_applies"]:
+                    if profile_row < 0:
+                        break
+                    _take_profile(model, profiles[profile_row], times[i], local[i])
+                    profile_row = -1
+                event = _take_sample(model, rule, times[i], local[i], holiday[i], values[i], results[i], scratch)
+                done[k] += 1
+                changed = event != CLOSED and (changed or event != UNCHANGED)
+                if event == CLOSED:
+                    incidents[reported], incident_series[reported] = model["incident"], k
+                    reported += 1
+                    model["incident"]["started_at"] = FAR_PAST
+            if changed:
+                incidents[reported], incident_series[reported] = model["incident"], k
+                reported += 1
+        return reported, digest
+
+    return score_all
+
+
+score_all = _compile(source_digest())
