@@ -148,6 +148,14 @@ def test_the_server_stops_when_its_last_user_is_killed(data_dir, command, fatal)
     assert stopped_cleanly(data_dir)
 
 
+def test_a_forked_child_does_not_keep_the_server_of_a_killed_user_up(data_dir, command):
+    user = command(data_dir, "fork")
+    assert user.stdout.readline()
+    user.kill()
+    wait_for_exit(data_dir)
+    assert stopped_cleanly(data_dir)
+
+
 def test_ctrl_c_leaves_the_server_up_until_the_command_has_finished(data_dir, command):
     user = command(data_dir)
     user.stdout.readline()

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from offbeat.store.embedded.folders import make_private
@@ -29,6 +30,6 @@ def publish(cluster: Path) -> str:
     link = link_to(cluster)
     if link:
         make_private(link.parent)
-        if not link.is_symlink():
+        with suppress(FileExistsError):
             link.symlink_to(cluster)
     return f"postgresql://{NAME}@/{NAME}?host={link or cluster}&port={PORT}"

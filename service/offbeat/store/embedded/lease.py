@@ -7,6 +7,7 @@ so the guard is small and starts at once.
 
 import fcntl
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -60,7 +61,7 @@ def held(home: Home, link: Path | None) -> Iterator[None]:
     with (
         locked(home.users_lock, fcntl.LOCK_SH) as share,
         subprocess.Popen(
-            [sys.executable, "-I", "-S", __file__, str(share), home.path, *([link] if link else [])],
+            [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(share), home.path, *([link] if link else [])],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -100,9 +101,11 @@ def _stop_server(home: Home) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def _guard(share: str, home: str, link: str | None = None) -> None:
+def _guard(user_pid: str, share: str, home: str, link: str | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Sent to a whole process tree, it must not end the guard first.
-    sys.stdin.buffer.read()  # returns when the user is gone
+    # The pipe closes the moment that the user dies, unless a process that it forked lives on.
+    while os.getppid() == int(user_pid) and not select.select([sys.stdin], [], [], 1)[0]:
+        pass
     _leave(Home(Path(home)), int(share), Path(link) if link else None)
 
 
