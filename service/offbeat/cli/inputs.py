@@ -1,10 +1,14 @@
-"""The inputs that several commands share: files, and how to read them."""
+"""The inputs that several commands share: files, how to read them, and stored series."""
 
 import argparse
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import fields
 
-from offbeat.ingest.files import AGGREGATES, FileOptions
+from offbeat.ingest.files import AGGREGATES, FileOptions, NamedSeries, has_file_ending, read_file
 from offbeat.rules import Rule
+from offbeat.settings import Settings
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +32,25 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
 
 
-def file_options(arguments: argparse.Namespace) -> FileOptions:
+def file_options(arguments: argparse.Namespace, timezone: str = "UTC") -> FileOptions:
+    """`timezone` applies unless `--timezone` was given."""
     given = {field.name: getattr(arguments, field.name, None) for field in fields(FileOptions)}
     options = {name: tuple(filter(None, item)) if isinstance(item, list) else item for name, item in given.items()}
-    if given["timezone"] is not None:
-        options["timezone"] = Rule().updated({"timezone": given["timezone"]}).timezone
+    options["timezone"] = Rule().updated({"timezone": given["timezone"] or timezone}).timezone
     return FileOptions(**{name: item for name, item in options.items() if item is not None})  # type: ignore[arg-type]
+
+
+def is_selector(text: str) -> bool:
+    """A file wins. What looks like a file's name is taken for one, so that a slip is reported as a missing file.
+
+    >>> [is_selector(text) for text in ('http_requests{path="/"}', "cpu.load", "data/cpu", "cpu.csv", "-")]
+    [True, True, False, False, False]
+    """
+    if os.path.isfile(text) or has_file_ending(text):  # noqa: PTH113 (Path raises where the name is too long.)
+        return False
+    return re.fullmatch(r"\s*(?:[^\s{/]*\s*\{.*|\w[\w:.-]*)", text, re.DOTALL) is not None
+
+
+def read_input(text: str, options: FileOptions, settings: Settings) -> Iterator[NamedSeries]:
+    """The series of a file. There is at least one."""
+    return iter(read_file(text, options))

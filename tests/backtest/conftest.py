@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from offbeat.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def latency():
+    """Two weeks of a daily wave, every 10 minutes, with a spike at row 1500 and a drop at row 1800."""
+    times = pd.date_range("2026-01-05", periods=2016, freq="10min", tz="UTC")
+    values = 200 + 40 * np.sin(np.arange(2016) * 2 * np.pi / 144) + np.random.default_rng(1).normal(0, 2, 2016)
+    values[[1500, 1800]] += [150, -120]
+    return pd.DataFrame({"timestamp": times, "value": values})
+
+
+@pytest.fixture
+def backtest(capsys):
+    """Runs the command into the folder `out`, and gives its exit status, output and errors."""
+
+    def run(*words):
+        with pytest.raises(SystemExit) as end:
+            main(["backtest", "--out", "out", *words])
+        out, errors = capsys.readouterr()
+        return (1, out, errors + end.value.code) if isinstance(end.value.code, str) else (end.value.code, out, errors)
+
+    return run
