@@ -1,3 +1,16 @@
+-- Times as the worker counts them: microseconds since 1970, with anything outside years 1 to 9999 for "unbounded" -----
+
+CREATE FUNCTION offbeat.moment(micros bigint) RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN micros < -62135596800000000 THEN '-infinity' WHEN micros >= 253402300800000000 THEN 'infinity'
+        -- In two parts, since the factor is a float8.
+        ELSE to_timestamp(micros / 1000000) + micros % 1000000 * interval '1 microsecond' END
+$$;
+
+CREATE FUNCTION offbeat.micros(moment timestamptz) RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN isfinite(moment) THEN (extract(epoch FROM moment) * 1000000)::bigint
+        ELSE sign(extract(epoch FROM moment))::bigint * (1::bigint << 61) END
+$$;
+
 -- The way in ----------------------------------------------------------------------------------------------------------
 
 -- No index and no check on what users write: a bad row must reach `rejected`, not fail its neighbours' INSERT.
@@ -40,6 +53,14 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The inbox with each row's shard. A condition on `shard` skips the other partitions unread.
+DO $$
+BEGIN
+    EXECUTE 'CREATE VIEW offbeat.inbox_by_shard AS ' || (
+        SELECT string_agg(format('SELECT %s::smallint AS shard, * FROM offbeat.inbox_%1$s', shard), ' UNION ALL ')
+        FROM offbeat.shards);
+END $$;
+
 CREATE TABLE offbeat.series (
     id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     metric        text NOT NULL,
@@ -52,7 +73,28 @@ CREATE TABLE offbeat.series (
     digest        bytea NOT NULL UNIQUE,  -- of metric and labels, which may be too long for an index
     basis         bigint                  -- stands for the rule and the detector version behind its results
 );
-CREATE INDEX ON offbeat.series USING hash (metric);
+CREATE INDEX ON offbeat.series USING spgist (metric);  -- A B-tree would refuse a long name.
+CREATE INDEX ON offbeat.series (derived_from) WHERE derived_from IS NOT NULL;
+
+-- A key is how a series is named in transit: its labels as JSON, chr(1), and its metric.
+CREATE FUNCTION offbeat.split_key(key text) RETURNS TABLE (metric text, labels jsonb, digest bytea)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT name.metric, name.labels, sha256(convert_to(name.labels::text || name.metric, 'UTF8'))
+    FROM (
+        SELECT substr(key, strpos(key, chr(1)) + 1) AS metric, split_part(key, chr(1), 1)::jsonb AS labels OFFSET 0
+    ) name
+$$;
+
+CREATE FUNCTION offbeat.shard_of(metric text, labels jsonb) RETURNS integer LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT shard FROM generate_series(0, 15) shard
+    WHERE satisfies_hash_partition('offbeat.inbox'::regclass, 16, shard, metric, labels)
+    LIMIT 1
+$$;
+
+-- Selectors and alerts see every label as text, a number too.
+CREATE FUNCTION offbeat.text_labels(labels jsonb) RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT coalesce(jsonb_object_agg(key, coalesce(value, '')), '{}') FROM jsonb_each_text(labels)
+$$;
 
 -- What offbeat itself queues: many samples a row, as little-endian (int8 series id, int8 Unix µs, float8 value).
 CREATE TABLE offbeat.packed_inbox (
@@ -84,6 +126,7 @@ CREATE TABLE offbeat.catch_ups (
     shard        smallint NOT NULL,
     stale_since  timestamptz,  -- results from here on are still to be rewritten
     done         boolean NOT NULL DEFAULT false,
+    first_arrival bigint NOT NULL,  -- no sample that it waits for arrived before this
     requested_at timestamptz NOT NULL DEFAULT now(),
     next_turn_at timestamptz NOT NULL DEFAULT now(),
     error        text

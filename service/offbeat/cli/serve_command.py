@@ -1,0 +1,18 @@
+import argparse
+
+from offbeat.cli.options import SERVER_FLAGS, add_settings_arguments, settings_from
+from offbeat.cli.running import behave_as_a_service
+from offbeat.store.database import open_database
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_settings_arguments(parser, SERVER_FLAGS)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from offbeat.web.server import claim_port, serve
+
+    behave_as_a_service()
+    settings = settings_from(arguments)
+    with claim_port(settings) as listener, open_database(settings) as engine:
+        serve(engine, settings, listener)

@@ -1,0 +1,56 @@
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+from offbeat.cli.options import add_settings_arguments, settings_from
+from offbeat.store.database import open_database, transaction
+from offbeat.units import HOUR, describe_duration
+from offbeat.worker.health import MOST_LAG, is_alive, worker_problem
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_settings_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with open_database(settings_from(arguments)) as engine, transaction(engine, snapshot=True) as tx:
+        backlog, totals, storage = (tx.row(name) for name in ("read_backlog", "read_totals", "read_storage"))
+        workers, undelivered = tx.rows("list_workers"), tx.rows("count_undelivered")
+        series, rejected = tx.rows("count_series"), tx.rows("count_rejected")
+        problems = list(filter(None, [worker_problem(tx)]))
+    if backlog.age > MOST_LAG:
+        problems.append(f"a sample has waited {describe_duration(backlog.age)} to be scored")
+    if totals.failed_catch_ups:
+        problems.append(f"{totals.failed_catch_ups} series cannot catch up; see status_detail in offbeat.series")
+    problems += [f"deliveries to {row.channel} are failing: {row.error}" for row in undelivered if row.error]
+
+    oldest = f", the oldest for {describe_duration(backlog.age)}" if backlog.samples else ""
+    growth = f", growing by about {_size(storage.bytes_a_day)} a day" if storage.bytes_a_day else ""
+    unsent = [(row.channel, row.messages) for row in undelivered] + [("not yet routed", totals.unrouted)]
+    recent = [worker for place, worker in enumerate(workers) if place == 0 or worker.since_seen < HOUR]
+    lines = {
+        "backlog": f"{backlog.samples:,} samples waiting{oldest}; {totals.catching_up:,} series catching up",
+        "workers": f"\n{'':12}".join(map(_worker, recent)) or "none",
+        "series": _counts(series),
+        "incidents": f"{totals.open_incidents:,} open",
+        "undelivered": _counts(unsent),
+        "rejected": f"{_counts(rejected)} in the last 24 h",
+        "storage": f"{_size(storage.bytes)}{growth}",
+    }
+    for heading, text in lines.items():
+        print(f"{heading:12}{text}")
+    print("\n".join(f"unhealthy: {problem}" for problem in problems) or "healthy")
+    return 1 if problems else 0
+
+
+def _worker(worker: Any) -> str:
+    state = f"{worker.shards} shards" if is_alive(worker) else "stopped" if worker.has_stopped else "stale"
+    return f"{worker.name}: {state}, heartbeat {describe_duration(worker.since_seen)} ago"
+
+
+def _counts(counts: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{name}: {count:,}" for name, count in counts if count) or "none"
+
+
+def _size(size_bytes: int) -> str:
+    return f"{size_bytes / 1e9:,.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:,.2f} MB"

@@ -1,0 +1,12 @@
+import argparse
+
+from offbeat.cli.options import ALERT_FLAGS, SERVER_FLAGS, add_settings_arguments
+from offbeat.cli.running import run_everything
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_settings_arguments(parser, SERVER_FLAGS, ALERT_FLAGS)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    run_everything(arguments)

@@ -1,0 +1,24 @@
+import argparse
+import signal
+
+from offbeat.cli.options import ALERT_FLAGS, add_settings_arguments, settings_from
+from offbeat.cli.running import behave_as_a_service, working
+from offbeat.store.database import open_database
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--once", action="store_true", help="score all that waits, send what is due, and exit")
+    add_settings_arguments(parser, ALERT_FLAGS)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    behave_as_a_service()
+    settings = settings_from(arguments)
+    with open_database(settings) as engine:
+        if arguments.once:
+            from offbeat.worker.schedule import work_once
+
+            work_once(engine, settings, "once")
+        else:
+            with working(engine, settings, arguments):
+                signal.pause()

@@ -1,0 +1,66 @@
+"""Loading the demo's history, and streaming its present."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from sqlalchemy import Engine
+
+from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
+from offbeat.ingest.batch import Batch, series_key
+from offbeat.store.database import DATABASE_ERRORS, explain, transaction
+from offbeat.store.inbox import Directory, submit
+from offbeat.units import FAR_PAST, SECOND
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def streaming(engine: Engine) -> Iterator[None]:
+    started = _load_history(engine)
+    log.info("the demo series are loaded; demo_checkouts will drop in %d s", LIVE_OUTAGE.start // SECOND)
+    stopping = threading.Event()
+    thread = threading.Thread(target=_stream, args=(engine, started, stopping), name="demo")
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def _load_history(engine: Engine) -> int:
+    directory = Directory()
+    with transaction(engine) as tx:
+        now = int(tx.row("read_clock").now)
+        for signal in SIGNALS:
+            stored_until = tx.row("read_last_time", key=series_key(signal.metric, signal.labels).decode()).time
+            samples = signal.between(max(stored_until or FAR_PAST, now - signal.history), now, now)
+            submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=True)
+        submit(tx, directory, _carbon_dioxide(), is_history=True)
+    return now
+
+
+def _carbon_dioxide() -> Batch:
+    """Weekly CO2 at Mauna Loa, 1958 to 2001, measured by C. D. Keeling and T. P. Whorf, as statsmodels ships it."""
+    from statsmodels.datasets import co2
+
+    ppm = co2.load_pandas().data["co2"].dropna()
+    times = ppm.index.as_unit("us").to_numpy().astype(np.int64)
+    return Batch.of_series("demo_co2_ppm", {"site": "Mauna Loa"}, times, ppm.to_numpy(float))
+
+
+def _stream(engine: Engine, started: int, stopping: threading.Event) -> None:
+    sent_until, directory = started, Directory()
+    while not stopping.wait(1):
+        try:
+            with transaction(engine) as tx:
+                now = tx.row("read_clock").now
+                for signal in SIGNALS:
+                    samples = signal.between(sent_until, now, started)
+                    submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=False)
+            sent_until = now
+        except DATABASE_ERRORS as error:
+            log.warning("the demo could not stream: %s", explain(error))

@@ -1,0 +1,23 @@
+"""Flat arrays and offsets: how many series travel together without a Python object each."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def run_offsets(*columns: NDArray[Any]) -> NDArray[np.int64]:
+    """Where each run of equal rows starts, and then the length.
+
+    >>> run_offsets(np.array([7, 7, 9, 7])).tolist()
+    [0, 2, 3, 4]
+    """
+    edges = np.ones(len(columns[0]) + 1, bool)
+    edges[1:-1] = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
+    return np.flatnonzero(edges)
+
+
+def runs(*columns: NDArray[Any]) -> Iterator[slice]:
+    return (slice(start, stop) for start, stop in pairwise(run_offsets(*columns).tolist()))

@@ -1,0 +1,149 @@
+"""Connecting to Postgres, and running the named queries of `sql/` in a transaction."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any, cast
+
+import psycopg
+import sqlalchemy
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import namedtuple_row
+from sqlalchemy import Engine
+
+from offbeat.errors import OffbeatError
+from offbeat.settings import Settings
+from offbeat.store.embedded import embedded_postgres
+
+REVISION = "0001"
+DATABASE_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
+
+_OLDEST_SERVER = 15
+# All of it is local to the transaction, so that it holds behind a pooler. The time-out frees what a frozen
+# process has locked; JIT would spend longer compiling the bulk reads than they take.
+_PREAMBLE = "SET LOCAL jit = off; SET LOCAL timezone = 'UTC'; SET LOCAL idle_in_transaction_session_timeout = '2min'"
+# Unless the URL says otherwise: a server that vanishes must not hang a job for the system's quarter of an hour.
+_CONNECTION_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 10}
+
+
+class Transaction:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+
+    def run(self, name: str, /, *, shard: int | None = None, **parameters: object) -> psycopg.Cursor[Any]:
+        cursor = self._connection.cursor(binary=True, row_factory=namedtuple_row)
+        return cursor.execute(query(name, shard).encode(), parameters)
+
+    def rows(self, name: str, /, **parameters: Any) -> list[Any]:
+        return self.run(name, **parameters).fetchall()
+
+    def row(self, name: str, /, **parameters: Any) -> Any:
+        return self.run(name, **parameters).fetchone()
+
+    def copy(self, table: str, encoded_rows: bytes) -> None:
+        """`encoded_rows` are in COPY's binary format, without its header and trailer."""
+        if encoded_rows:
+            with self._connection.cursor().copy(f"COPY offbeat.{table} FROM STDIN (FORMAT binary)".encode()) as copy:
+                for part in (b"PGCOPY\n\xff\r\n\0" + bytes(8), encoded_rows, b"\xff\xff"):
+                    copy.write(part)
+
+
+@contextmanager
+def transaction(engine: Engine, *, snapshot: bool = False) -> Iterator[Transaction]:
+    """With `snapshot`, every query sees the same moment, though compaction moves points between tables."""
+    with engine.begin() as outer:
+        connection = cast("psycopg.Connection[Any]", outer.connection.driver_connection)
+        level = "REPEATABLE READ" if snapshot else "READ COMMITTED"
+        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {level}; {_PREAMBLE}".encode())
+        yield Transaction(connection)
+
+
+@cache
+def _queries() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for path in (files("offbeat.store") / "sql").iterdir():
+        parts = re.split(r"^-- name: (\w+)\n", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
+        found.update(zip(parts[1::2], parts[2::2], strict=True))
+    return found
+
+
+def query(name: str, shard: int | None = None) -> str:
+    """`shard` picks the inbox partition, for the queries that name one."""
+    return _queries()[name].strip().replace("{shard}", str(shard))
+
+
+def explain(error: BaseException) -> str:
+    """One line on a failure. For the database's, that leaves out the statement and its parameters."""
+    cause = getattr(error, "orig", None) or error
+    first_line = str(cause).strip().partition("\n")[0]
+    if isinstance(cause, (OffbeatError, *DATABASE_ERRORS)):
+        return first_line
+    return f"{type(cause).__name__}: {first_line}"
+
+
+def create_engine(url: str) -> Engine:
+    """libpq reads the URL, so whatever psql takes works here."""
+    try:
+        given = conninfo_to_dict(psql_url(url))
+    except psycopg.Error:
+        given = None  # libpq's message may quote the password.
+    if given is None or "@" in str(given.get("host", "")).lstrip("@"):
+        raise OffbeatError(
+            "the database URL is not of the form postgresql://user:password@host:5432/database"
+            " (write @, / and % in a password as %40, %2F and %25)"
+        )
+    options: dict[str, Any] = {
+        "application_name": "offbeat",
+        **_CONNECTION_DEFAULTS,
+        **given,
+        "client_encoding": "utf8",
+    }
+    return sqlalchemy.create_engine(
+        "postgresql+psycopg://",
+        # Prepared plans do not survive a pooler, and one made on an empty inbox is ruinous on a full one.
+        creator=lambda: psycopg.connect(prepare_threshold=None, **options),
+        pool_pre_ping=True,
+        use_native_hstore=False,
+    )
+
+
+def psql_url(url: str) -> str:
+    """
+    >>> psql_url("postgresql+psycopg://db/shop")
+    'postgresql://db/shop'
+    """
+    return re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", url)
+
+
+@contextmanager
+def open_database(settings: Settings, *, migrated: bool = True) -> Iterator[Engine]:
+    """The database of `settings`, which starts the embedded one if need be. `migrated` requires today's schema."""
+    with ExitStack() as stack:
+        url = settings.database_url or stack.enter_context(embedded_postgres(settings.data_dir, settings.postgres_bin))
+        engine = create_engine(url)
+        stack.callback(engine.dispose)
+        try:
+            with transaction(engine) as tx:
+                _require_usable_server(tx)
+                if migrated and stored_revision(tx) != REVISION:
+                    raise OffbeatError("the database is not migrated; run `offbeat migrate`")
+            yield engine
+        except DATABASE_ERRORS as error:
+            raise OffbeatError(f"database: {explain(error)}") from error
+
+
+def stored_revision(tx: Transaction) -> str | None:
+    row = tx.row("read_revision") if tx.row("inspect_server").has_schema else None
+    if row and row.version_num > REVISION:
+        raise OffbeatError(f"the database has schema {row.version_num}, newer than this offbeat's; upgrade offbeat")
+    return str(row.version_num) if row else None
+
+
+def _require_usable_server(tx: Transaction) -> None:
+    server = tx.row("inspect_server")
+    if server.major_version < _OLDEST_SERVER:
+        raise OffbeatError(f"the database is Postgres {server.major_version}; offbeat needs {_OLDEST_SERVER} or newer")
+    if server.encoding != "UTF8":
+        raise OffbeatError(f"the database's encoding is {server.encoding}; create it with ENCODING 'UTF8'")

@@ -1,0 +1,40 @@
+"""Migrating the schema."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command, op
+from alembic.config import Config
+from sqlalchemy import Connection, Engine
+
+from offbeat.store.database import REVISION, query, stored_revision, transaction
+
+_PACKAGE = Path(__file__).parents[1]
+# Inside the wheel, or at the top of a checkout.
+MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
+
+
+def migrate(engine: Engine) -> bool:
+    """Whether there was anything to do."""
+    with transaction(engine) as tx:
+        if stored_revision(tx) == REVISION:
+            return False
+    with migrating(engine) as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")
+    return True
+
+
+@contextmanager
+def migrating(engine: Engine) -> Iterator[Connection]:
+    """A transaction in which the schema exists and nobody else migrates."""
+    with engine.begin() as connection:
+        connection.exec_driver_sql(query("begin_migration"))
+        yield connection
+
+
+def run_script_beside(migration_file: str) -> None:
+    script = Path(migration_file).with_suffix(".sql").read_text(encoding="utf-8")
+    op.get_bind().exec_driver_sql(script, execution_options={"no_parameters": True})

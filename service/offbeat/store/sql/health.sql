@@ -1,0 +1,48 @@
+-- name: list_workers
+SELECT name, kind, stopped_at IS NOT NULL AS has_stopped,
+       offbeat.micros(now()) - offbeat.micros(seen_at) AS since_seen,
+       offbeat.micros(now()) - offbeat.micros(ticked_at) AS since_tick,
+       (SELECT count(*) FROM offbeat.shards WHERE worker_id = w.id) AS shards
+FROM offbeat.workers w WHERE kind <> 'import' ORDER BY seen_at DESC
+
+-- name: read_backlog
+SELECT sum(samples)::bigint AS samples, coalesce(offbeat.micros(now()) - offbeat.micros(min(oldest)), 0) AS age
+FROM (
+    SELECT count(*) AS samples, min(received_at) AS oldest FROM offbeat.inbox
+    UNION ALL
+    SELECT sum(count), min(received_at) FROM offbeat.packed_inbox
+) inboxes
+
+-- name: read_totals
+SELECT (SELECT count(*) FROM offbeat.catch_ups WHERE NOT done) AS catching_up,
+       (SELECT count(*) FROM offbeat.catch_ups WHERE error IS NOT NULL) AS failed_catch_ups,
+       (SELECT count(*) FROM offbeat.incidents WHERE ended_at IS NULL) AS open_incidents,
+       (SELECT count(*) FROM offbeat.outbox WHERE NOT routed) AS unrouted
+
+-- name: count_series
+SELECT status, count(*) AS series FROM offbeat.series GROUP BY status ORDER BY 2 DESC, 1
+
+-- name: count_rejected
+SELECT reason, count(*) AS samples FROM offbeat.rejected
+WHERE rejected_at > now() - interval '24 hours' GROUP BY reason ORDER BY 2 DESC, 1
+
+-- name: count_undelivered
+SELECT channel, count(*) AS messages, max(error) AS error
+FROM offbeat.deliveries WHERE delivered_at IS NULL GROUP BY channel ORDER BY channel
+
+-- name: read_storage
+-- Growth is what the chunks of the day before yesterday take: the newest day that is sure to be compacted.
+SELECT (
+    SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
+    WHERE relnamespace = 'offbeat'::regnamespace AND relkind = 'r'
+) AS bytes, (
+    SELECT (avg(bytes) * (SELECT count(*) FROM offbeat.series))::bigint
+    FROM (
+        SELECT coalesce((
+            SELECT pg_column_size(c) + pg_column_size(d.slots)
+            FROM offbeat.chunks c JOIN offbeat.day_summaries d USING (series_id, day)
+            WHERE c.series_id = sampled.id AND c.day = date_trunc('day', now()) - interval '48 hours'
+        ), 0) AS bytes
+        FROM (SELECT id FROM offbeat.series ORDER BY digest LIMIT 500) sampled
+    ) sizes
+) AS bytes_a_day

@@ -1,0 +1,40 @@
+-- name: save_incidents
+INSERT INTO offbeat.incident_records AS old (
+    series_id, kind, started_at, last_anomaly_at, ended_at, closed_at, ending, summary,
+    value, expected, lower, upper, peak_score)
+SELECT series_id, kind, offbeat.moment(started_at), offbeat.moment(last_anomaly_at),
+       nullif(offbeat.moment(ended_at), 'infinity'), nullif(offbeat.moment(closed_at), 'infinity'), ending, summary,
+       value, expected, lower, upper, peak_score
+FROM json_to_recordset(%(rows)s::json) AS new (
+    series_id bigint, kind text, started_at bigint, last_anomaly_at bigint, ended_at bigint, closed_at bigint,
+    ending text, summary text, value float8, expected float8, lower float8, upper float8, peak_score float8)
+ON CONFLICT (series_id, started_at) WHERE NOT withdrawn DO UPDATE
+SET (kind, last_anomaly_at, ended_at, closed_at, ending, summary, value, expected, lower, upper, peak_score) = (
+    excluded.kind, excluded.last_anomaly_at, excluded.ended_at, excluded.closed_at, excluded.ending, excluded.summary,
+    excluded.value, excluded.expected, excluded.lower, excluded.upper, excluded.peak_score)
+RETURNING id, series_id, offbeat.micros(started_at) AS started_at, told
+
+-- name: read_incident_spans
+SELECT id, offbeat.micros(started_at) AS started_at, offbeat.micros(coalesce(ended_at, 'infinity')) AS ended_at, told
+FROM offbeat.incident_records
+WHERE series_id = %(series_id)s AND NOT withdrawn AND started_at < offbeat.moment(%(before)s)
+  AND coalesce(closed_at, 'infinity') > offbeat.moment(%(after)s)
+ORDER BY started_at
+
+-- name: move_incident_start
+UPDATE offbeat.incident_records SET started_at = offbeat.moment(%(started_at)s) WHERE id = %(id)s
+
+-- name: withdraw_incidents
+UPDATE offbeat.incident_records
+SET withdrawn = true, ending = 'withdrawn', ended_at = coalesce(ended_at, last_anomaly_at)
+WHERE id = ANY(%(ids)s::bigint[])
+
+-- name: announce
+WITH new AS (
+    SELECT * FROM unnest(%(ids)b::bigint[], %(statuses)b::text[]) WITH ORDINALITY AS given (id, status, place)
+), queued AS (
+    INSERT INTO offbeat.outbox (incident_id, status) SELECT id, status FROM new ORDER BY place
+)
+UPDATE offbeat.incident_records i SET told = latest.status
+FROM (SELECT DISTINCT ON (id) id, status FROM new ORDER BY id, place DESC) latest
+WHERE i.id = latest.id

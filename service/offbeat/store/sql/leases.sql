@@ -1,0 +1,51 @@
+-- name: register_worker
+WITH forgotten AS (
+    DELETE FROM offbeat.workers WHERE seen_at < now() - interval '1 day' OR (stopped_at IS NOT NULL AND kind = %(kind)s)
+)
+INSERT INTO offbeat.workers (name, kind) VALUES (%(name)s, %(kind)s) RETURNING id
+
+-- name: beat
+-- An upsert, since a worker that was cut off for a day has been forgotten.
+INSERT INTO offbeat.workers (id, name, kind) OVERRIDING SYSTEM VALUE VALUES (%(worker_id)s, %(name)s, %(kind)s)
+ON CONFLICT (id) DO UPDATE SET seen_at = now(), ticked_at = now() - make_interval(secs => %(seconds_since_tick)s)
+
+-- name: stop_worker
+WITH freed AS (
+    UPDATE offbeat.shards SET worker_id = NULL, epoch = epoch + 1 WHERE worker_id = %(worker_id)s
+)
+UPDATE offbeat.workers SET stopped_at = now() WHERE id = %(worker_id)s
+
+-- name: list_live_residents
+SELECT id FROM offbeat.workers
+WHERE kind = 'resident' AND stopped_at IS NULL AND seen_at > now() - make_interval(secs => %(lease_seconds)s)
+
+-- name: read_leases
+SELECT shard, epoch FROM offbeat.shards WHERE worker_id = %(worker_id)s
+
+-- name: take_shards
+UPDATE offbeat.shards SET worker_id = %(worker_id)s, epoch = epoch + 1
+WHERE shard = ANY(ARRAY(
+    SELECT shard FROM offbeat.shards
+    WHERE worker_id IS NULL OR worker_id IN (
+        SELECT id FROM offbeat.workers
+        WHERE id <> %(worker_id)s AND seen_at <= now() - make_interval(secs => %(lease_seconds)s))
+    ORDER BY shard LIMIT %(most)s FOR UPDATE SKIP LOCKED
+))
+
+-- name: give_up_shards
+UPDATE offbeat.shards SET worker_id = NULL, epoch = epoch + 1
+WHERE shard = ANY(ARRAY(
+    SELECT shard FROM offbeat.shards WHERE worker_id = %(worker_id)s
+    ORDER BY shard DESC LIMIT %(most)s FOR UPDATE SKIP LOCKED
+))
+
+-- name: lock_shards
+SELECT shard, epoch FROM offbeat.shards WHERE shard = ANY(%(shards)s::smallint[]) ORDER BY shard FOR SHARE
+
+-- name: has_shards_in_doubt
+-- Shards that are free, or whose holder has shown no sign of life since this worker started.
+SELECT EXISTS (
+    SELECT FROM offbeat.shards s LEFT JOIN offbeat.workers w ON w.id = s.worker_id
+    WHERE w.id IS NULL
+       OR w.id <> %(worker_id)s AND w.seen_at <= (SELECT started_at FROM offbeat.workers WHERE id = %(worker_id)s)
+) AS answer

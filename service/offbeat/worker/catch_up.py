@@ -1,0 +1,123 @@
+"""Catch-up: the backtest's code on stored samples, for imports, late data, changed rules and lost models.
+
+It works from the database alone, a bounded window of whole days a transaction, so it can be killed at any moment.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.detect.learn import Fit
+from offbeat.detect.model import new_models
+from offbeat.detect.records import RESULT
+from offbeat.detect.replay import replay
+from offbeat.detect.summary import SLOT, History
+from offbeat.settings import Policy, Settings
+from offbeat.store.binary import Records
+from offbeat.store.catch_ups import take_waiting
+from offbeat.store.database import Transaction
+from offbeat.store.inbox import as_arrivals, reject_replaced
+from offbeat.store.models import read_checkpoints, save_checkpoints, save_profile
+from offbeat.store.points import columns_of, read_points, read_samples, read_slots, replace_points, with_results
+from offbeat.store.series import read_series, save_statuses
+from offbeat.units import DAY, FAR_FUTURE, FAR_PAST, day_start
+from offbeat.worker.arrivals import are_live, keep_latest
+from offbeat.worker.incidents import found, reconcile_incidents
+from offbeat.worker.policies import basis_of, policy_of
+from offbeat.worker.rates import derive_rates
+from offbeat.worker.statuses import status_row
+
+WINDOW_SAMPLES = 100_000
+_SAMPLES_A_FIT_COSTS = 1000
+# Late samples come in swarms, so a checkpoint this far back spares the next one most of its replay.
+_SPARE_SAMPLES = 64
+
+
+class _StoredHistory(History):
+    """Reads the summaries of earlier days only if a fit asks for them, which most short replays never do."""
+
+    def __init__(self, tx: Transaction, series_id: int, start: int, samples: Records) -> None:
+        super().__init__(np.zeros(0, SLOT), *columns_of(samples))
+        self._tx, self._series_id, self._start = tx, series_id, start
+        self._loaded, self._loaded_since = History(self.earlier, self.times, self.values), start
+
+    def slots(self, since: int, through: int) -> Records:
+        if since < self._loaded_since:
+            earlier = read_slots(self._tx, self._series_id, since, self._start - 1)
+            self._loaded, self._loaded_since = History(earlier, self.times, self.values), since
+        return self._loaded.slots(since, through)
+
+
+def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
+    """Replay one window of a series that is behind, from its last checkpoint that still holds."""
+    if not (request := tx.row("read_stale_since", series_id=series_id)):
+        return
+    series = read_series(tx, [series_id])[series_id]
+    policy = policy_of(settings, series)
+    since = request.since if series.basis == basis_of(policy) else FAR_PAST
+    model = _rewind(tx, series_id, policy, since)
+    after = int(model["last_time"][0])
+    cost = {"most": WINDOW_SAMPLES, "cost_of_a_day": _SAMPLES_A_FIT_COSTS}
+    end = tx.row("find_window_end", series_id=series_id, after=after, **cost).window_end
+
+    stored = as_arrivals(read_samples(tx, [series_id], [day_start(after)], [end - 1]))
+    samples, replaced = keep_latest(np.concatenate([stored, take_waiting(tx, series_id, end)]))
+    reject_replaced(tx, replaced)
+    history = _StoredHistory(tx, series_id, day_start(after), samples)
+    results, incidents, fits = _replay_with_checkpoints(tx, series_id, policy, model, history, since)
+
+    replayed = samples[samples["time"] > after]
+    _save_points(tx, with_results(replayed, results), since, after, is_last=end == FAR_FUTURE)
+    live_times = samples["time"][are_live(samples, series.created_at, int(model["step"][0]), policy.notify_within)]
+    reconcile_incidents(tx, settings, series_id, [found(series_id, i, live_times) for i in incidents], after, end)
+    if policy.counter:
+        derive_rates(tx, samples[max(np.searchsorted(history.times, since) - 1, 0) :])
+    if good := [fit for fit in fits if not fit.error]:
+        save_profile(tx, series_id, good[-1].through, good[-1].description)
+    save_statuses(tx, [status_row(series_id, model[0], fits[-1] if fits else None)])
+    tx.run("end_catch_up_turn", series_id=series_id, done=end == FAR_FUTURE, stale_since=max(since, end))
+
+
+def _rewind(tx: Transaction, series_id: int, policy: Policy, since: int) -> Records:
+    """The model as it was some time before `since`, in an array of one. Whatever was saved later is dropped."""
+    model = new_models(1)
+    for _, saved in read_checkpoints(tx, [series_id], [basis_of(policy)], before=since):
+        model[0] = saved
+    tx.run("forget_models_after", series_id=series_id, through=int(model["last_time"][0]), everything=since == FAR_PAST)
+    if since == FAR_PAST:
+        tx.run("save_bases", ids=[series_id], bases=[basis_of(policy)])
+    return model
+
+
+def _replay_with_checkpoints(
+    tx: Transaction, series_id: int, policy: Policy, model: Records, history: History, since: int
+) -> tuple[Records, list[np.void], list[Fit]]:
+    times = history.times
+    results, incidents, fits, snapshots = [np.zeros(0, RESULT)], [], [], [model[:0]]
+    for stop in _stops(times, int(model["last_time"][0]), since):
+        part = replay(model, policy.rule, history, until=stop)
+        results.append(part.results)
+        incidents += list(part.incidents)
+        fits += part.fits
+        snapshots.append(model.copy())
+    saved = np.concatenate(snapshots)
+    save_checkpoints(tx, [series_id] * len(saved), [basis_of(policy)] * len(saved), saved)
+    if model["incident"]["started_at"][0] != FAR_PAST:
+        incidents.append(model["incident"][0])
+    return np.concatenate(results), incidents, fits
+
+
+def _stops(times: NDArray[np.int64], after: int, since: int) -> list[int]:
+    places = {int(np.searchsorted(times, since)) - _SPARE_SAMPLES, len(times) - _SPARE_SAMPLES, len(times) - 1}
+    return [int(times[place]) for place in sorted(places) if place >= 0 and times[place] > after]
+
+
+def _save_points(tx: Transaction, points: Records, since: int, after: int, *, is_last: bool) -> None:
+    """Write the replayed points from `since` on. The series' last day stays in rows, for the tick to add to."""
+    if not len(points) or points["time"][-1] < since:
+        return
+    rows_since = day_start(int(points["time"][-1])) + (0 if is_last else DAY)
+    start = int(points["time"][np.searchsorted(points["time"], since)])
+    start = start if start >= rows_since else day_start(start)  # A chunk is written whole.
+    if start <= after:
+        points = np.concatenate([read_points(tx, int(points["series_id"][0]), start, after), points])
+    replace_points(tx, points[points["time"] >= start], rows_since)

@@ -1,0 +1,123 @@
+"""The models that a worker holds in memory. They are a cache: each can be rebuilt from its checkpoint and points."""
+
+import heapq
+import threading
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.detect.learn import Fit
+from offbeat.detect.model import MODEL, PROFILE
+from offbeat.detect.scoring import Rulebook, Scored, score
+from offbeat.rules import Rule
+from offbeat.runs import run_offsets
+from offbeat.settings import Policy
+from offbeat.store.binary import Records
+from offbeat.store.inbox import Directory
+from offbeat.store.points import columns_of
+from offbeat.store.series import Series
+from offbeat.units import FAR_PAST
+from offbeat.worker.policies import basis_of
+
+Rows = NDArray[np.int64]
+
+MEMBER = np.dtype(
+    [
+        ("series_id", "i8"),
+        ("serial", "i8"),  # New each time a model is loaded, and 0 in a free row: it tells a stale fit from a good one.
+        ("shard", "i8"),
+        ("rule_id", "i8"),
+        ("basis", "i8"),
+        ("created_at", "i8"),
+        ("notify_within", "i8"),
+        ("saved_count", "i8"),  # The model's count at its last checkpoint.
+        ("asked_through", "i8"),  # The last fit that was put in the queue.
+        ("is_counter", "?"),
+    ],
+    align=True,
+)
+
+
+class Fleet:
+    """Hold `lock` to use it, and keep no view of its arrays beyond that: they move when they grow."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._serials = count(1)
+        self._rulebook = Rulebook()
+        self.rules: dict[int, Rule] = {}
+        self.clear()
+
+    def clear(self) -> None:
+        self.directory = Directory()
+        self.models = np.zeros(0, MODEL)
+        self.members = np.zeros(0, MEMBER)
+        self.fits: dict[int, Fit] = {}  # By row: finished, and waiting for the sample from which they apply.
+        self._wanted_fits: list[tuple[int, int, int]] = []  # A heap of (applies from, serial, row).
+        self._free_rows: list[int] = []
+        self._row_by_id = np.full(1, -1)
+
+    def rows_of(self, series_ids: NDArray[np.int64]) -> Rows:
+        """-1 for a series that is not held."""
+        return np.take(self._row_by_id, series_ids, mode="clip")
+
+    def held_rows(self) -> Rows:
+        return np.flatnonzero(self.members["serial"])
+
+    def add(self, series: Series, policy: Policy, model: np.void) -> None:
+        if not self._free_rows:
+            self._grow()
+        if series.id >= len(self._row_by_id) - 1:  # The last place stays -1, for ids past the end.
+            self._row_by_id = np.pad(self._row_by_id, (0, series.id + 1), constant_values=-1)
+        row = self._row_by_id[series.id] = self._free_rows.pop()
+        rule_id = self._rulebook.index(policy.rule)
+        self.rules[rule_id] = policy.rule
+        self.models[row] = model
+        self.members[row] = (
+            *(series.id, next(self._serials), series.shard, rule_id, basis_of(policy)),
+            *(series.created_at, policy.notify_within, model["count"], FAR_PAST, policy.counter),
+        )
+
+    def _grow(self) -> None:
+        size = len(self.models)
+        for table in (self.models, self.members):
+            table.resize(size + size // 8 + 64, refcheck=False)  # In place: a copy would need the memory twice.
+        self._free_rows = list(reversed(range(size, len(self.models))))
+
+    def drop(self, rows: Rows) -> None:
+        rows = rows[rows >= 0]
+        self._row_by_id[self.members["series_id"][rows]] = -1
+        self.members["serial"][rows] = 0
+        for row in rows.tolist():
+            self.fits.pop(row, None)
+            self._free_rows.append(row)
+
+    def score(self, samples: Records) -> tuple[Rows, NDArray[np.int64], Scored]:
+        """Score samples of held series, sorted by series and time. Returns the series' rows and offsets too."""
+        offsets = run_offsets(samples["series_id"])
+        rows = self.rows_of(samples["series_id"][offsets[:-1]])
+        times, values = columns_of(samples)
+        asked = self.models["fit_through"][rows] != FAR_PAST
+        due = np.flatnonzero(asked & (self.models["fit_applies"][rows] <= times[offsets[1:] - 1]))
+        ready = [place for place in due.tolist() if rows[place] in self.fits]
+        profiles = np.array([self.fits[rows[place]].profile for place in ready], PROFILE)
+        profile_rows = np.full(len(rows), -1)
+        profile_rows[ready] = np.arange(len(ready))
+        rule_ids = self.members["rule_id"][rows]
+        scored = score(self.models, rows, rule_ids, self._rulebook, offsets, times, values, profiles, profile_rows)
+        return rows, offsets, scored
+
+    def queue_fits(self, rows: Rows) -> None:
+        through = self.models["fit_through"][rows]
+        for row in rows[(through != FAR_PAST) & (through != self.members["asked_through"][rows])].tolist():
+            self.members["asked_through"][row] = self.models["fit_through"][row]
+            heapq.heappush(self._wanted_fits, (self.models["fit_applies"][row], self.members["serial"][row], row))
+
+    def next_wanted_fit(self) -> int | None:
+        """The row whose fit is needed soonest."""
+        while self._wanted_fits:
+            _, serial, row = heapq.heappop(self._wanted_fits)
+            if self.members["serial"][row] == serial:
+                return row
+        return None

@@ -1,0 +1,36 @@
+"""Keeping the tables small: finished days become chunks, and drained inbox partitions give back their space."""
+
+from sqlalchemy import Engine
+
+from offbeat.store.database import query, transaction
+from offbeat.store.leases import Leases, fence
+from offbeat.store.points import read_points, replace_points
+from offbeat.units import DAY
+
+_SERIES_A_PAGE = 1000
+_DAYS_A_TURN = 100  # Catch-up shares this thread, and must not wait long.
+_PARTITION_BYTES = 1 << 20
+
+
+def compact_next(engine: Engine, leases: Leases, from_id: int) -> int | None:
+    """Compact a day of each series on a page. Returns where to go on, or None after the last page."""
+    with transaction(engine) as tx:
+        page = tx.rows("find_finished_days", shards=list(leases), from_id=from_id, most=_SERIES_A_PAGE)
+    finished = [row for row in page if row.day is not None][:_DAYS_A_TURN]
+    for series_id, shard, day in finished:
+        with transaction(engine) as tx:
+            fence(tx, {shard: leases[shard]})
+            if len(points := read_points(tx, series_id, day, day + DAY - 1)):
+                replace_points(tx, points, rows_since=day + DAY)
+    if finished:
+        return int(finished[0].series_id)  # It may have more.
+    return int(page[-1].series_id) + 1 if len(page) == _SERIES_A_PAGE else None
+
+
+def vacuum_inbox(engine: Engine, leases: Leases) -> None:
+    """Every tick reads the partitions whole, and autovacuum comes too seldom for the rate at which they turn over."""
+    with transaction(engine) as tx:
+        bloated = tx.rows("find_bloated_partitions", shards=list(leases), most_bytes=_PARTITION_BYTES)
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        for shard, is_empty in bloated:
+            connection.exec_driver_sql(query("vacuum_and_truncate" if is_empty else "vacuum_partition", shard))

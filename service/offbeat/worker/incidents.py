@@ -1,0 +1,97 @@
+"""Turning the detector's incidents into rows and outbox transitions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.alerts.wording import describe
+from offbeat.detect.records import Ending
+from offbeat.selectors import series_name
+from offbeat.settings import Settings
+from offbeat.store.database import Transaction
+from offbeat.store.incidents import Span, announce, read_spans, save_incidents
+from offbeat.store.series import read_series
+from offbeat.units import FAR_FUTURE
+from offbeat.worker.policies import policy_of
+
+
+class Found(NamedTuple):
+    series_id: int
+    record: np.void
+    is_live: bool
+
+
+def found(series_id: int, record: np.void, live_times: NDArray[np.int64]) -> Found:
+    """An incident is live if a live sample has just arrived within it."""
+    inside = (live_times >= record["started_at"]) & (live_times <= record["last_anomaly_at"])
+    return Found(series_id, record, bool(inside.any()))
+
+
+def transitions(told: str | None, *, is_open: bool, is_live: bool) -> list[str]:
+    """
+    >>> transitions(None, is_open=False, is_live=True), transitions("firing", is_open=True, is_live=True)
+    (['firing', 'resolved'], [])
+    """
+    fires = is_live and (told is None or (told == "resolved" and is_open))
+    resolves = not is_open and (fires or told == "firing")
+    return ["firing"] * fires + ["resolved"] * resolves
+
+
+def record_incidents(tx: Transaction, settings: Settings, incidents: Sequence[Found]) -> None:
+    if not incidents:
+        return
+    catalogue = read_series(tx, {incident.series_id for incident in incidents})
+    worded = []
+    for series_id, record, _ in incidents:
+        series = catalogue[series_id]
+        timezone = policy_of(settings, series).rule.timezone
+        worded.append((series_id, record, describe(series_name(series.metric, series.labels), record, timezone)))
+    news = [
+        (saved.id, status)
+        for incident, saved in zip(incidents, save_incidents(tx, worded), strict=True)
+        for status in transitions(saved.told, is_open=_is_open(incident), is_live=incident.is_live)
+    ]
+    announce(tx, news)
+
+
+def reconcile_incidents(
+    tx: Transaction, settings: Settings, series_id: int, replayed: Sequence[Found], after: int, before: int
+) -> None:
+    """Make the stored incidents agree with a replay of the samples between two times. Ids survive by overlap."""
+    stored = read_spans(tx, series_id, after, before)
+    partners = _pair(replayed, stored)
+    unfinished = before != FAR_FUTURE
+    orphans = [span for span in stored if span not in partners.values()]
+    if unfinished:
+        # What reaches past the replay's end is decided in its next turn.
+        orphans = [span for span in orphans if span.ended_at < before]
+    if orphans:
+        tx.run("withdraw_incidents", ids=[span.id for span in orphans])
+        announce(tx, [(span.id, "resolved") for span in orphans if span.told == "firing"])
+    settled = []
+    for place, incident in enumerate(replayed):
+        partner, started_at = partners.get(place), int(incident.record["started_at"])
+        if partner and partner.started_at != started_at:
+            tx.run("move_incident_start", id=partner.id, started_at=started_at)
+        if not (unfinished and _is_open(incident) and partner and partner.ended_at != FAR_FUTURE):
+            settled.append(incident)
+    record_incidents(tx, settings, settled)
+
+
+def _pair(replayed: Sequence[Found], stored: Sequence[Span]) -> dict[int, Span]:
+    """For each replayed incident, by its place, the stored one with the same start or else the first that overlaps."""
+    by_start = {span.started_at: span for span in stored}
+    starts = [int(incident.record["started_at"]) for incident in replayed]
+    partners = {place: by_start.pop(start) for place, start in enumerate(starts) if start in by_start}
+    for place, start in enumerate(starts):
+        end = replayed[place].record["ended_at"]
+        overlapping = (span for span in by_start.values() if span.started_at <= end and start <= span.ended_at)
+        if place not in partners and (span := next(overlapping, None)):
+            partners[place] = by_start.pop(span.started_at)
+    return partners
+
+
+def _is_open(incident: Found) -> bool:
+    return bool(incident.record["ending"] == Ending.OPEN)

@@ -1,0 +1,30 @@
+"""The learn job: fit the profiles that models have asked for, ahead of the samples that will need them."""
+
+from sqlalchemy import Engine
+
+from offbeat.detect.learn import learn
+from offbeat.store.database import transaction
+from offbeat.store.models import save_profile
+from offbeat.store.points import read_slots
+from offbeat.worker.fleet import Fleet
+
+
+def learn_next(engine: Engine, fleet: Fleet) -> bool:
+    """Whether a fit was wanted. One that gets lost here costs only time: catch-up runs it when it is needed."""
+    with fleet.lock:
+        if (row := fleet.next_wanted_fit()) is None:
+            return False
+        series_id, serial = int(fleet.members["series_id"][row]), int(fleet.members["serial"][row])
+        since, through = int(fleet.models["fit_since"][row]), int(fleet.models["fit_through"][row])
+        rule = fleet.rules[fleet.members["rule_id"][row]]
+    with transaction(engine, snapshot=True) as tx:
+        slots = read_slots(tx, series_id, since, through)
+    fit = learn(slots, through, rule)
+    with fleet.lock:
+        # A late sample or a new rule drops the model, and with it this fit.
+        if row < len(fleet.members) and fleet.members["serial"][row] == serial:
+            fleet.fits[row] = fit
+            if not fit.error:
+                with transaction(engine) as tx:
+                    save_profile(tx, series_id, through, fit.description)
+    return True

@@ -1,0 +1,152 @@
+"""When a worker's jobs run: on a schedule until it is stopped, or one after another until nothing waits."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from sqlalchemy import Engine
+from threadpoolctl import threadpool_limits
+
+from offbeat.detect.scoring import warm_up
+from offbeat.errors import OffbeatError
+from offbeat.settings import Settings
+from offbeat.store.database import DATABASE_ERRORS, explain, transaction
+from offbeat.store.leases import LeaseLostError, WorkerKind
+from offbeat.worker.worker import Worker
+
+_BEAT_SECONDS = 2
+_SECONDS_A_RUN = 1  # How long a job with more to do keeps its thread before the others on it get a turn.
+
+log = logging.getLogger(__name__)
+
+
+class _Schedule:
+    def __init__(self) -> None:
+        executors = {"default": ThreadPoolExecutor(8), "rewriting": ThreadPoolExecutor(1)}
+        defaults = {"misfire_grace_time": None}
+        self._scheduler = BackgroundScheduler(executors=executors, job_defaults=defaults, timezone=UTC)
+        self._stopping = threading.Event()
+        self._waking = threading.Lock()
+        self._faults: dict[str, str] = {}
+
+    def add(self, name: str, seconds: float, job: Callable[[], object], executor: str = "default") -> None:
+        """A job that returns True has more to do, and runs again at once."""
+        options = {"id": name, "seconds": seconds, "executor": executor, "next_run_time": datetime.now(UTC)}
+        self._scheduler.add_job(self._run, "interval", (name, job, executor != "default"), **options)
+
+    def wake(self, name: str) -> None:
+        # Not during shutdown, which holds the scheduler's lock while it waits for the jobs.
+        with self._waking:
+            if not self._stopping.is_set() and (job := self._scheduler.get_job(name)):
+                job.modify(next_run_time=datetime.now(UTC))
+
+    def _run(self, name: str, job: Callable[[], object], shares_thread: bool) -> None:
+        started = time.monotonic()
+        try:
+            while not self._stopping.is_set() and job() is True:
+                if shares_thread and time.monotonic() - started > _SECONDS_A_RUN:
+                    threading.Timer(0.01, self.wake, (name,)).start()  # A job that is running can't be woken.
+                    break
+        except LeaseLostError:
+            pass  # The next rebalance sets it right.
+        except Exception as error:
+            # Once for each fault, and not each second for as long as the database is away.
+            if self._faults.get(name) != explain(error):
+                self._faults[name] = explain(error)
+                expected = isinstance(error, (OffbeatError, *DATABASE_ERRORS))
+                log.error("%s failed, and will be tried again: %s", name, explain(error), exc_info=not expected)
+        else:
+            if self._faults.pop(name, None):
+                log.info("%s works again", name)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._scheduler.start()
+        try:
+            yield
+        finally:
+            with self._waking:
+                self._stopping.set()
+            self._scheduler.shutdown()
+
+
+@contextmanager
+def _started_worker(engine: Engine, settings: Settings, kind: WorkerKind) -> Iterator[tuple[Worker, _Schedule]]:
+    warm_up()
+    # The fits are too small to gain from threads, which would only spin beside Postgres.
+    with threadpool_limits(1), closing(Worker(engine, settings, kind)) as worker:
+        worker.rebalance()
+        schedule = _Schedule()
+        schedule.add("heartbeat", _BEAT_SECONDS, worker.beat)
+        with schedule.running():
+            yield worker, schedule
+
+
+@contextmanager
+def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> Iterator[None]:
+    """Run all jobs in the background. Settings are read again every few seconds, so rules change with no restart."""
+    with _started_worker(engine, read_settings(), "resident") as (worker, schedule):
+
+        def tick() -> bool:
+            ticked = worker.tick()
+            if ticked.held_back:
+                schedule.wake("catch-up")
+            if ticked.scored:
+                schedule.wake("deliver")
+            return ticked.more_waits
+
+        def catch_up() -> bool:
+            if worked := worker.catch_up():
+                schedule.wake("deliver")
+                schedule.wake("tick")
+            return worked
+
+        def reload() -> None:
+            if (settings := read_settings()) != worker.settings:
+                log.info("using the changed settings")
+                worker.use(settings)
+
+        schedule.add("rebalance", _BEAT_SECONDS, worker.rebalance)
+        schedule.add("deliver", 1, worker.deliver)
+        schedule.add("learn", 1, worker.learn)
+        schedule.add("vacuum", 20, worker.vacuum)
+        schedule.add("settings", 3, reload, "rewriting")
+        schedule.add("compaction", 60, worker.tidy, "rewriting")
+        schedule.add("catch-up", 2, catch_up, "rewriting")
+        schedule.add("tick", 1, tick)
+        yield
+
+
+def work_once(engine: Engine, settings: Settings, kind: WorkerKind) -> None:
+    """Score all that waits now, and send what is due. Shards that other workers hold are left to them, and awaited."""
+    with _started_worker(engine, settings, kind) as (worker, _):
+        settle(worker)
+        while worker.learn() or worker.tidy():
+            pass
+        worker.vacuum()
+        with suppress(LeaseLostError):
+            worker.deliver()
+            worker.sender.finish_round()
+
+
+def settle(worker: Worker) -> None:
+    # Twice, since derived series get their samples only when their sources have been scored.
+    for _ in range(2):
+        with transaction(worker.engine) as tx:
+            last_arrival = tx.row("read_clock").last_arrival
+        while True:
+            worked = False
+            with suppress(LeaseLostError):
+                worker.rebalance()
+                worked = any([*worker.tick(), worker.catch_up()])
+            with transaction(worker.engine) as tx:
+                in_doubt = tx.row("has_shards_in_doubt", worker_id=worker.id).answer
+                if not in_doubt and not tx.row("has_unscored", last_arrival=last_arrival).answer:
+                    break
+            if not worked:
+                time.sleep(0.1)

@@ -1,0 +1,129 @@
+"""The tick: drain the inboxes, score all series in one kernel call, and write what follows, in one transaction."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.detect.scoring import Scored
+from offbeat.runs import run_offsets
+from offbeat.settings import Settings
+from offbeat.store.binary import Records
+from offbeat.store.catch_ups import hold_back, read_behind, release_finished, request_catch_up
+from offbeat.store.database import Transaction
+from offbeat.store.inbox import as_arrivals, drain, reject_replaced
+from offbeat.store.leases import Leases, fence
+from offbeat.store.points import SAMPLE, append_rows, read_samples, with_results
+from offbeat.store.series import save_statuses
+from offbeat.units import DAY
+from offbeat.worker.arrivals import are_live, keep_latest
+from offbeat.worker.fleet import Fleet, Rows
+from offbeat.worker.incidents import Found, found, record_incidents
+from offbeat.worker.rates import derive_rates
+from offbeat.worker.restore import CHECKPOINT_EVERY, checkpoint, restore, unsaved_samples
+from offbeat.worker.statuses import status_row
+
+
+class Ticked(NamedTuple):
+    scored: bool = False
+    more_waits: bool = False
+    held_back: bool = False
+
+
+def tick(tx: Transaction, fleet: Fleet, settings: Settings, leases: Leases) -> Ticked:
+    if not tx.row("has_work_for_tick", shards=list(leases)).answer:
+        return Ticked()
+    fence(tx, leases)
+    returned = release_finished(tx, leases)
+    drained, more_waits = drain(tx, leases, fleet.directory)
+    arrivals, replaced = keep_latest(np.concatenate([returned, drained]))
+    reject_replaced(tx, replaced)
+
+    is_behind = np.isin(arrivals["series_id"], read_behind(tx, leases))
+    hold_back(tx, arrivals[is_behind])
+    arrivals = arrivals[~is_behind]
+    series_ids = np.unique(arrivals["series_id"])
+    restore(tx, fleet, settings, series_ids[fleet.rows_of(series_ids) < 0])
+
+    in_order, out_of_order = _split_off_late(tx, fleet, arrivals)
+    unscored = _score(tx, fleet, settings, in_order)
+    for_catch_up = np.concatenate([out_of_order, unscored])
+    if len(for_catch_up):
+        series_ids = np.unique(for_catch_up["series_id"])
+        fleet.drop(fleet.rows_of(series_ids))
+        request_catch_up(tx, series_ids.tolist(), int(for_catch_up["arrival"].min()))
+        hold_back(tx, for_catch_up)
+    return Ticked(len(in_order) > 0, more_waits, len(for_catch_up) > 0)
+
+
+def _split_off_late(tx: Transaction, fleet: Fleet, arrivals: Records) -> tuple[Records, Records]:
+    """Those that the kernel can take now, and all the samples of each series that needs catch-up."""
+    rows = fleet.rows_of(arrivals["series_id"])
+    is_held = rows >= 0
+    is_late = np.zeros(len(arrivals), bool)
+    is_late[is_held] = arrivals["time"][is_held] <= fleet.models["last_time"][rows[is_held]]
+    is_news = np.ones(len(arrivals), bool)
+    is_news[is_late] = ~_already_stored(tx, arrivals[is_late])
+    troubled = arrivals["series_id"][is_news & (is_late | ~is_held | arrivals["is_history"])]
+    needs_catch_up = np.isin(arrivals["series_id"], troubled)
+    return arrivals[is_news & ~needs_catch_up], arrivals[is_news & needs_catch_up]
+
+
+def _already_stored(tx: Transaction, late: Records) -> NDArray[np.bool_]:
+    """Senders retry whole batches, and files get imported twice. Neither is worth a replay."""
+    if not len(late):
+        return np.zeros(0, bool)
+    days = run_offsets(late["series_id"], late["time"] // DAY)
+    first, last = late[days[:-1]], late[days[1:] - 1]
+    stored = read_samples(tx, first["series_id"].tolist(), first["time"].tolist(), last["time"].tolist())
+    whole = np.dtype((np.void, SAMPLE.itemsize))
+    return np.isin(late[list(SAMPLE.names or ())].astype(SAMPLE).view(whole), stored.view(whole))
+
+
+def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records) -> Records:
+    """Returns the samples that must wait, because they need a profile that is not ready."""
+    if not len(arrivals):
+        return arrivals
+    _derive_counter_rates(tx, fleet, arrivals)
+    rows = fleet.rows_of(np.unique(arrivals["series_id"]))
+    count, status, profile = (fleet.models[name][rows] for name in ("count", "status", "profile_through"))
+
+    rows, offsets, scored = fleet.score(arrivals)
+
+    is_scored = np.arange(len(arrivals)) < np.repeat(offsets[:-1] + scored.done, np.diff(offsets))
+    append_rows(tx, with_results(arrivals, scored.results)[is_scored])
+    record_incidents(tx, settings, _found(fleet, rows, offsets, arrivals, scored))
+    has_new_profile = fleet.models["profile_through"][rows] != profile
+    _save_statuses(tx, fleet, rows[has_new_profile | (count == 0) | (fleet.models["status"][rows] != status)])
+    for row in rows[has_new_profile].tolist():
+        del fleet.fits[row]
+    checkpoint(tx, fleet, rows[has_new_profile | (unsaved_samples(fleet, rows) >= CHECKPOINT_EVERY)])
+    fleet.queue_fits(rows)
+    return arrivals[~is_scored]
+
+
+def _derive_counter_rates(tx: Transaction, fleet: Fleet, arrivals: Records) -> None:
+    readings = arrivals[fleet.members["is_counter"][fleet.rows_of(arrivals["series_id"])]]
+    if not len(readings):
+        return
+    rows = fleet.rows_of(np.unique(readings["series_id"]))
+    rows = rows[fleet.models["count"][rows] > 0]
+    previous = np.empty(len(rows), SAMPLE)
+    previous["series_id"] = fleet.members["series_id"][rows]
+    previous["time"], previous["value"] = fleet.models["last_time"][rows], fleet.models["last_value"][rows]
+    derive_rates(tx, keep_latest(np.concatenate([as_arrivals(previous), readings]))[0])
+
+
+def _found(fleet: Fleet, rows: Rows, offsets: NDArray[np.int64], arrivals: Records, scored: Scored) -> list[Found]:
+    incidents = []
+    for place, record in zip(scored.incident_series.tolist(), scored.incidents, strict=True):
+        member, own = fleet.members[rows[place]], arrivals[offsets[place] : offsets[place + 1]]
+        is_live = are_live(own, member["created_at"], fleet.models["step"][rows[place]], member["notify_within"])
+        incidents.append(found(int(member["series_id"]), record, own["time"][is_live]))
+    return incidents
+
+
+def _save_statuses(tx: Transaction, fleet: Fleet, rows: Rows) -> None:
+    ids = fleet.members["series_id"][rows].tolist()
+    changes = zip(ids, rows.tolist(), strict=True)
+    save_statuses(tx, [status_row(series_id, fleet.models[row], fleet.fits.get(row)) for series_id, row in changes])

@@ -1,0 +1,142 @@
+"""One worker: its leases, its models, and a method for each job. `schedule` decides when they run."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import psycopg
+from sqlalchemy import Engine
+
+from offbeat.settings import Settings
+from offbeat.store import leases
+from offbeat.store.catch_ups import request_catch_up
+from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
+from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
+from offbeat.store.series import list_series
+from offbeat.worker.catch_up import take_turn
+from offbeat.worker.fleet import Fleet
+from offbeat.worker.housekeeping import compact_next, vacuum_inbox
+from offbeat.worker.learn import learn_next
+from offbeat.worker.policies import basis_of, policy_of
+from offbeat.worker.restore import checkpoint, unsaved_samples
+from offbeat.worker.sender import Sender
+from offbeat.worker.tick import Ticked, tick
+
+_SENDER_SHARD = 0  # Whoever holds it delivers for all.
+_CATCH_UPS_A_ROUND = 20
+_WORTH_A_CHECKPOINT = 16  # Fewer samples are quicker to replay than the model is to write.
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    """`use`, `catch_up` and `tidy` must share a thread. Each of the other jobs may have its own."""
+
+    def __init__(self, engine: Engine, settings: Settings, kind: WorkerKind) -> None:
+        self.engine = engine
+        self.settings = settings
+        self.kind = kind
+        self.leases: Leases = {}
+        self.sender = Sender(engine)
+        self._fleet = Fleet()
+        self._ticked_at = time.monotonic()
+        self._rules_checked: Leases = {}
+        self._compact_from = 0
+        with transaction(engine) as tx:
+            self.id = leases.register_worker(tx, kind)
+
+    def beat(self) -> None:
+        with transaction(self.engine) as tx:
+            leases.beat(tx, self.id, self.kind, time.monotonic() - self._ticked_at)
+
+    def rebalance(self) -> None:
+        with self._fleet.lock:
+            with transaction(self.engine) as tx:
+                held = leases.rebalance(tx, self.id, self.kind)
+            if lost := [shard for shard, epoch in self.leases.items() if held.get(shard) != epoch]:
+                rows = self._fleet.held_rows()
+                self._fleet.drop(rows[np.isin(self._fleet.members["shard"][rows], lost)])
+            self.leases = held
+
+    def tick(self) -> Ticked:
+        with self._changing_models() as tx:
+            ticked = tick(tx, self._fleet, self.settings, self.leases)
+        self._ticked_at = time.monotonic()
+        return ticked
+
+    @contextmanager
+    def _changing_models(self) -> Iterator[Transaction]:
+        with self._fleet.lock:
+            try:
+                with transaction(self.engine) as tx:
+                    yield tx
+            except BaseException:
+                self._fleet.clear()  # The models may have seen samples that the rollback put back in the inbox.
+                raise
+
+    def learn(self) -> bool:
+        """Whether more may be waiting, as for the jobs below."""
+        return learn_next(self.engine, self._fleet)
+
+    def use(self, settings: Settings) -> None:
+        with self._fleet.lock:
+            if (settings.rules, settings.timezone) != (self.settings.rules, self.settings.timezone):
+                self._fleet.clear()
+                self._rules_checked = {}
+            self.settings = settings
+
+    def catch_up(self) -> bool:
+        held = self.leases
+        if self.kind != "import":  # An import may not have the service's rules, so it touches only what it must.
+            self._request_relearning(held)
+        with transaction(self.engine) as tx:
+            due = tx.rows("list_due_catch_ups", shards=list(held), most=_CATCH_UPS_A_ROUND)
+        for series_id, shard in due:
+            try:
+                with transaction(self.engine, snapshot=True) as tx:
+                    fence(tx, {shard: held[shard]})
+                    take_turn(tx, self.settings, series_id)
+            except (LeaseLostError, psycopg.OperationalError):
+                raise  # No fault of this series.
+            except Exception as error:
+                log.exception("series %d could not catch up", series_id)
+                with transaction(self.engine) as tx:
+                    tx.run("fail_catch_up", series_id=series_id, error=explain(error))
+        return bool(due)
+
+    def _request_relearning(self, held: Leases) -> None:
+        """Find the series whose results came from another rule or detector version, silent ones too."""
+        if unchecked := {shard: epoch for shard, epoch in held.items() if self._rules_checked.get(shard) != epoch}:
+            with transaction(self.engine) as tx:
+                catalogue = list_series(tx, unchecked)
+                stale = [s.id for s in catalogue if s.basis not in (None, basis_of(policy_of(self.settings, s)))]
+            with self._fleet.lock, transaction(self.engine) as tx:
+                fence(tx, unchecked)
+                request_catch_up(tx, stale)
+            if stale:
+                log.info("relearning %d series, as their rules or the detector have changed", len(stale))
+        self._rules_checked = held
+
+    def tidy(self) -> bool:
+        following = compact_next(self.engine, self.leases, self._compact_from)
+        self._compact_from = following or 0
+        return following is not None
+
+    def vacuum(self) -> None:
+        vacuum_inbox(self.engine, self.leases)
+
+    def deliver(self) -> None:
+        if (epoch := self.leases.get(_SENDER_SHARD)) is not None and self.kind != "import":
+            self.sender.start_round(self.settings, {_SENDER_SHARD: epoch})
+
+    def close(self) -> None:
+        """Hand everything back. Without the database this does nothing, and the leases run out by themselves."""
+        self.sender.close()
+        with suppress(LeaseLostError, *DATABASE_ERRORS), self._changing_models() as tx:
+            fence(tx, self.leases)
+            rows = self._fleet.held_rows()
+            checkpoint(tx, self._fleet, rows[unsaved_samples(self._fleet, rows) >= _WORTH_A_CHECKPOINT])
+        with suppress(*DATABASE_ERRORS), transaction(self.engine) as tx:
+            tx.run("stop_worker", worker_id=self.id)
