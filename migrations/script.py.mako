@@ -1,10 +1,10 @@
 """${message}"""
 
-from offbeat.store.schema import run_script_beside
+from offbeat.store.schema import run_scripts_beside
 
 revision = ${repr(up_revision)}
 down_revision = ${repr(down_revision)}
 
 
 def upgrade() -> None:
-    run_script_beside(__file__)
+    run_scripts_beside(__file__)

@@ -1,10 +1,10 @@
 """Create the schema."""
 
-from offbeat.store.schema import run_script_beside
+from offbeat.store.schema import run_scripts_beside
 
 revision = "0001"
 down_revision = None
 
 
 def upgrade() -> None:
-    run_script_beside(__file__)
+    run_scripts_beside(__file__)

@@ -54,14 +54,14 @@ def test_any_name_is_kept_as_written(service):
 
 def test_a_failed_fit_is_a_status_and_the_others_go_on(service, monkeypatch):
     times, values = daily(3)
-    working = learn._fit
+    working = learn._fill
 
-    def failing_on_negatives(slots, *rest):
+    def failing_on_negatives(profile, slots, *rest):
         if slots["value"].max() < 0:
             raise np.linalg.LinAlgError("singular matrix")
-        return working(slots, *rest)
+        return working(profile, slots, *rest)
 
-    monkeypatch.setattr(learn, "_fit", failing_on_negatives)
+    monkeypatch.setattr(learn, "_fill", failing_on_negatives)
     service.insert("good", times, values)
     service.insert("bad", times, -values)
     service.work()

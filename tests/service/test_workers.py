@@ -10,8 +10,7 @@ from tests.support.series import END, daily
 
 def test_two_workers_share_the_shards_and_tell_once(service, receiver):
     service.configure("[[rule]]\nmax = 5")
-    first = service.worker
-    with closing(service.new_worker()) as second:
+    with closing(service.new_worker("resident")) as first, closing(service.new_worker("resident")) as second:
         for worker in (first, second):
             worker.rebalance()
         assert sorted([*first.leases, *second.leases]) == list(range(SHARD_COUNT))
@@ -20,8 +19,7 @@ def test_two_workers_share_the_shards_and_tell_once(service, receiver):
             service.insert("m", END, 9, {"host": str(host)}, live=True)
         for worker in (first, second, first, second):
             assert worker.tick().held_back is False
-            worker.deliver()
-            worker.sender.finish_round()
+    service.deliver()
     assert sorted(int(body["commonLabels"]["host"]) for body in receiver.accepted) == list(range(20))
 
 

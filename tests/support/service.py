@@ -21,7 +21,8 @@ from offbeat.settings import load_settings
 from offbeat.store.database import create_engine, transaction
 from offbeat.store.inbox import Directory, submit
 from offbeat.units import to_datetime, to_micros
-from offbeat.worker.schedule import settle
+from offbeat.worker import alerts
+from offbeat.worker.schedule import run_through, settle
 from offbeat.worker.worker import Worker
 from tests.support.series import backtest
 
@@ -54,6 +55,10 @@ def running(*words, **variables):
             process.wait(60)
 
 
+def deliver(worker):
+    run_through(alerts.jobs(worker))
+
+
 class Service:
     def __init__(self, url, webhook_url, folder):
         self.url = url
@@ -77,19 +82,23 @@ class Service:
         self.engine.dispose()
 
     @property
+    def settings(self):
+        return load_settings({}, self.variables)
+
+    @property
     def worker(self):
         self._worker = self._worker or self.new_worker()
         return self._worker
 
-    def new_worker(self):
-        worker = Worker(self.engine, load_settings({}, self.variables), "resident")
+    def new_worker(self, kind="once"):
+        worker = Worker(self.engine, self.settings, kind)
         worker.rebalance()
         return worker
 
     def configure(self, toml):
         self.config.write_text(toml)
         if self._worker:
-            self._worker.use(load_settings({}, self.variables))
+            self._worker.use(self.settings)
 
     def stop(self):
         if self._worker:
@@ -98,7 +107,6 @@ class Service:
 
     def crash(self):
         """The worker vanishes without a word, and its lease runs out."""
-        self.worker.sender.close()
         self._worker = None
         self.sql("UPDATE offbeat.workers SET seen_at = seen_at - interval '1 minute'")
 
@@ -106,8 +114,7 @@ class Service:
         settle(self.worker)
 
     def deliver(self):
-        self.worker.deliver()
-        self.worker.sender.finish_round()
+        deliver(self.worker)
 
     def work(self):
         self.score()
@@ -132,7 +139,7 @@ class Service:
 
     def load_history(self, metric, times, values, labels=None):
         with transaction(self.engine) as tx:
-            submit(tx, Directory(), Batch.of_series(metric, labels or {}, times, values), is_history=True)
+            submit(tx, Directory(self.settings), Batch.of_series(metric, labels or {}, times, values), is_history=True)
 
     def points(self, metric):
         query = "SELECT p.* FROM offbeat.series s, offbeat.points(s.id, '-infinity', 'infinity') p WHERE metric = %s"

@@ -11,6 +11,7 @@ from offbeat.cli.running import behave_as_a_service
 from offbeat.errors import OffbeatError
 from offbeat.ingest.batch import Batch
 from offbeat.ingest.files import FileOptions, Tally, stream_file
+from offbeat.settings import Settings
 from offbeat.store.database import open_database, transaction
 from offbeat.store.inbox import Directory, submit
 
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         migrate(engine)  # Only the embedded database can need it here, and nobody else administers that.
         for path in arguments.files:
             try:
-                print(f"{path}: {_load(engine, path, options)}", flush=True)
+                print(f"{path}: {_load(engine, settings, path, options)}", flush=True)
             except OffbeatError as error:
                 print(f"offbeat: {error}", file=sys.stderr)
                 failures += 1
@@ -50,9 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
-def _load(engine: Engine, path: Path, options: FileOptions) -> str:
+def _load(engine: Engine, settings: Settings, path: Path, options: FileOptions) -> str:
     """All of a file or, if it turns out to be bad, none of it."""
-    tally, directory, series = Tally(), Directory(), set()
+    tally, directory, series = Tally(), Directory(settings), set()
     read = accepted = 0
     shape = "{desc} {percentage:3.0f}%|{bar}| {remaining}"
     with transaction(engine) as tx, tqdm(desc=path.name, total=1, bar_format=shape, leave=False, disable=None) as bar:

@@ -39,7 +39,8 @@ def working(engine: Engine, settings: Settings, arguments: argparse.Namespace) -
 
 
 def run_everything(
-    arguments: argparse.Namespace, alongside: Callable[[Engine], AbstractContextManager[object]] = nullcontext
+    arguments: argparse.Namespace,
+    alongside: Callable[[Engine, Settings], AbstractContextManager[object]] = lambda *_: nullcontext(),
 ) -> None:
     from offbeat.store.schema import migrate
     from offbeat.web.server import claim_port, serve
@@ -48,5 +49,5 @@ def run_everything(
     settings = settings_from(arguments)
     with claim_port(settings) as listener, open_database(settings, migrated=False) as engine:
         migrate(engine)
-        with working(engine, settings, arguments), alongside(engine):
+        with working(engine, settings, arguments), alongside(engine, settings):
             serve(engine, settings, listener)

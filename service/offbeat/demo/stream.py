@@ -10,6 +10,7 @@ from sqlalchemy import Engine
 
 from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
 from offbeat.ingest.batch import Batch, series_key
+from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, transaction
 from offbeat.store.inbox import Directory, submit
 from offbeat.units import FAR_PAST, SECOND
@@ -18,11 +19,12 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def streaming(engine: Engine) -> Iterator[None]:
-    started = _load_history(engine)
+def streaming(engine: Engine, settings: Settings) -> Iterator[None]:
+    directory = Directory(settings)
+    started = _load_history(engine, directory)
     log.info("the demo series are loaded; demo_checkouts will drop in %d s", LIVE_OUTAGE.start // SECOND)
     stopping = threading.Event()
-    thread = threading.Thread(target=_stream, args=(engine, started, stopping), name="demo")
+    thread = threading.Thread(target=_stream, args=(engine, directory, started, stopping), name="demo")
     thread.start()
     try:
         yield
@@ -31,8 +33,7 @@ def streaming(engine: Engine) -> Iterator[None]:
         thread.join()
 
 
-def _load_history(engine: Engine) -> int:
-    directory = Directory()
+def _load_history(engine: Engine, directory: Directory) -> int:
     with transaction(engine) as tx:
         now = int(tx.row("read_clock").now)
         for signal in SIGNALS:
@@ -52,8 +53,8 @@ def _carbon_dioxide() -> Batch:
     return Batch.of_series("demo_co2_ppm", {"site": "Mauna Loa"}, times, ppm.to_numpy(float))
 
 
-def _stream(engine: Engine, started: int, stopping: threading.Event) -> None:
-    sent_until, directory = started, Directory()
+def _stream(engine: Engine, directory: Directory, started: int, stopping: threading.Event) -> None:
+    sent_until = started
     while not stopping.wait(1):
         try:
             with transaction(engine) as tx:

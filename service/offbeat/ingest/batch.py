@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from offbeat.errors import OffbeatError
 
 MAX_KEY_BYTES = 4096
+STALE_BITS = 0x7FF0000000000002  # The NaN by which Prometheus says that a series has ended.
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Batch:
     keys: list[bytes]  # See `series_key`. A key may stand here more than once.
     key_index: NDArray[np.intp]  # For each sample, its series' place in `keys`.
     times: NDArray[np.int64]
-    values: NDArray[np.float64]
+    values: NDArray[np.float64]  # STALE_BITS marks the end of a series.
+    counters: frozenset[bytes] = frozenset()  # The keys that the sender has shown to be counters.
 
     @classmethod
     def of_series(

@@ -105,6 +105,8 @@ def create_engine(url: str) -> Engine:
         # Prepared plans do not survive a pooler, and one made on an empty inbox is ruinous on a full one.
         creator=lambda: psycopg.connect(prepare_threshold=None, **options),
         pool_pre_ping=True,
+        pool_size=8,
+        max_overflow=24,
         use_native_hstore=False,
     )
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from offbeat.ingest.batch import MAX_KEY_BYTES, Batch
 from offbeat.runs import runs
+from offbeat.settings import Settings
 from offbeat.store import binary
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
@@ -27,7 +28,8 @@ _DRAINED = np.dtype([("time", "i8"), ("value", "f8"), ("arrival", "i8"), ("recei
 class Directory:
     """Series ids by key. Forget it after a rollback, which takes back the ids that the transaction created."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._ids: dict[bytes, int] = {}
 
     def admit(self, tx: Transaction, batch: Batch, received_at: NDArray[np.int64]) -> tuple[NDArray[np.bool_], Records]:

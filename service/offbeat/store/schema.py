@@ -35,6 +35,7 @@ def migrating(engine: Engine) -> Iterator[Connection]:
         yield connection
 
 
-def run_script_beside(migration_file: str) -> None:
-    script = Path(migration_file).with_suffix(".sql").read_text(encoding="utf-8")
-    op.get_bind().exec_driver_sql(script, execution_options={"no_parameters": True})
+def run_scripts_beside(migration_file: str) -> None:
+    """Those in the folder that has the migration's name, in the order of theirs."""
+    for script in sorted(Path(migration_file).with_suffix("").glob("*.sql")):
+        op.get_bind().exec_driver_sql(script.read_text(encoding="utf-8"), execution_options={"no_parameters": True})

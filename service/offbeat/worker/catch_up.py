@@ -67,9 +67,11 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
 
     replayed = samples[samples["time"] > after]
     _save_points(tx, with_results(replayed, results), since, after, is_last=end == FAR_FUTURE)
-    live_times = samples["time"][are_live(samples, series.created_at, int(model["step"][0]), policy.notify_within)]
+    live_times = samples["time"][
+        are_live(samples, series.created_at, int(model["step"][0]), policy.alerting.notify_within)
+    ]
     reconcile_incidents(tx, settings, series_id, [found(series_id, i, live_times) for i in incidents], after, end)
-    if policy.counter:
+    if policy.shaping.counter:
         derive_rates(tx, samples[max(np.searchsorted(history.times, since) - 1, 0) :])
     if good := [fit for fit in fits if not fit.error]:
         save_profile(tx, series_id, good[-1].through, good[-1].description)

@@ -12,7 +12,7 @@ from offbeat.detect.model import MODEL, PROFILE
 from offbeat.detect.scoring import Rulebook, Scored, score
 from offbeat.rules import Rule
 from offbeat.runs import run_offsets
-from offbeat.settings import Policy
+from offbeat.settings import Policy, Settings
 from offbeat.store.binary import Records
 from offbeat.store.inbox import Directory
 from offbeat.store.points import columns_of
@@ -42,7 +42,8 @@ MEMBER = np.dtype(
 class Fleet:
     """Hold `lock` to use it, and keep no view of its arrays beyond that: they move when they grow."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.lock = threading.RLock()
         self._serials = count(1)
         self._rulebook = Rulebook()
@@ -50,7 +51,7 @@ class Fleet:
         self.clear()
 
     def clear(self) -> None:
-        self.directory = Directory()
+        self.directory = Directory(self.settings)
         self.models = np.zeros(0, MODEL)
         self.members = np.zeros(0, MEMBER)
         self.fits: dict[int, Fit] = {}  # By row: finished, and waiting for the sample from which they apply.
@@ -76,7 +77,7 @@ class Fleet:
         self.models[row] = model
         self.members[row] = (
             *(series.id, next(self._serials), series.shard, rule_id, basis_of(policy)),
-            *(series.created_at, policy.notify_within, model["count"], FAR_PAST, policy.counter),
+            *(series.created_at, policy.alerting.notify_within, model["count"], FAR_PAST, policy.shaping.counter),
         )
 
     def _grow(self) -> None:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -17,6 +17,8 @@ from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, transaction
 from offbeat.store.leases import LeaseLostError, WorkerKind
+from offbeat.worker import alerts, forecasts, sources
+from offbeat.worker.jobs import Job
 from offbeat.worker.worker import Worker
 
 _BEAT_SECONDS = 2
@@ -27,11 +29,12 @@ log = logging.getLogger(__name__)
 
 class _Schedule:
     def __init__(self) -> None:
-        executors = {"default": ThreadPoolExecutor(8), "rewriting": ThreadPoolExecutor(1)}
+        executors = {"default": ThreadPoolExecutor(20), "rewriting": ThreadPoolExecutor(1)}
         defaults = {"misfire_grace_time": None}
         self._scheduler = BackgroundScheduler(executors=executors, job_defaults=defaults, timezone=UTC)
         self._stopping = threading.Event()
         self._waking = threading.Lock()
+        self.at_exit = ExitStack()
         self._faults: dict[str, str] = {}
 
     def add(self, name: str, seconds: float, job: Callable[[], object], executor: str = "default") -> None:
@@ -72,7 +75,8 @@ class _Schedule:
         finally:
             with self._waking:
                 self._stopping.set()
-            self._scheduler.shutdown()
+            with self.at_exit:
+                self._scheduler.shutdown()
 
 
 @contextmanager
@@ -112,7 +116,9 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
                 worker.use(settings)
 
         schedule.add("rebalance", _BEAT_SECONDS, worker.rebalance)
-        schedule.add("deliver", 1, worker.deliver)
+        for job in [*sources.jobs(worker), *forecasts.jobs(worker), *alerts.jobs(worker)]:
+            schedule.add(job.name, job.every_seconds, job.run)
+            schedule.at_exit.callback(job.close)
         schedule.add("learn", 1, worker.learn)
         schedule.add("vacuum", 20, worker.vacuum)
         schedule.add("settings", 3, reload, "rewriting")
@@ -125,13 +131,22 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
 def work_once(engine: Engine, settings: Settings, kind: WorkerKind) -> None:
     """Score all that waits now, and send what is due. Shards that other workers hold are left to them, and awaited."""
     with _started_worker(engine, settings, kind) as (worker, _):
+        if kind == "once" and settings.sources:
+            settle(worker)  # Only a worker that holds its shards may pull.
+            run_through(sources.jobs(worker))
         settle(worker)
         while worker.learn() or worker.tidy():
             pass
         worker.vacuum()
-        with suppress(LeaseLostError):
-            worker.deliver()
-            worker.sender.finish_round()
+        if kind == "once":
+            run_through([*forecasts.jobs(worker), *alerts.jobs(worker)])
+
+
+def run_through(jobs: list[Job]) -> None:
+    for job in jobs:
+        with closing(job), suppress(LeaseLostError):
+            while job.run():
+                pass
 
 
 def settle(worker: Worker) -> None:

@@ -21,10 +21,8 @@ from offbeat.worker.housekeeping import compact_next, vacuum_inbox
 from offbeat.worker.learn import learn_next
 from offbeat.worker.policies import basis_of, policy_of
 from offbeat.worker.restore import checkpoint, unsaved_samples
-from offbeat.worker.sender import Sender
 from offbeat.worker.tick import Ticked, tick
 
-_SENDER_SHARD = 0  # Whoever holds it delivers for all.
 _CATCH_UPS_A_ROUND = 20
 _WORTH_A_CHECKPOINT = 16  # Fewer samples are quicker to replay than the model is to write.
 
@@ -39,8 +37,7 @@ class Worker:
         self.settings = settings
         self.kind = kind
         self.leases: Leases = {}
-        self.sender = Sender(engine)
-        self._fleet = Fleet()
+        self.fleet = Fleet(settings)
         self._ticked_at = time.monotonic()
         self._rules_checked: Leases = {}
         self._compact_from = 0
@@ -52,38 +49,39 @@ class Worker:
             leases.beat(tx, self.id, self.kind, time.monotonic() - self._ticked_at)
 
     def rebalance(self) -> None:
-        with self._fleet.lock:
+        with self.fleet.lock:
             with transaction(self.engine) as tx:
                 held = leases.rebalance(tx, self.id, self.kind)
             if lost := [shard for shard, epoch in self.leases.items() if held.get(shard) != epoch]:
-                rows = self._fleet.held_rows()
-                self._fleet.drop(rows[np.isin(self._fleet.members["shard"][rows], lost)])
+                rows = self.fleet.held_rows()
+                self.fleet.drop(rows[np.isin(self.fleet.members["shard"][rows], lost)])
             self.leases = held
 
     def tick(self) -> Ticked:
         with self._changing_models() as tx:
-            ticked = tick(tx, self._fleet, self.settings, self.leases)
+            ticked = tick(tx, self.fleet, self.settings, self.leases)
         self._ticked_at = time.monotonic()
         return ticked
 
     @contextmanager
     def _changing_models(self) -> Iterator[Transaction]:
-        with self._fleet.lock:
+        with self.fleet.lock:
             try:
                 with transaction(self.engine) as tx:
                     yield tx
             except BaseException:
-                self._fleet.clear()  # The models may have seen samples that the rollback put back in the inbox.
+                self.fleet.clear()  # The models may have seen samples that the rollback put back in the inbox.
                 raise
 
     def learn(self) -> bool:
         """Whether more may be waiting, as for the jobs below."""
-        return learn_next(self.engine, self._fleet)
+        return learn_next(self.engine, self.fleet)
 
     def use(self, settings: Settings) -> None:
-        with self._fleet.lock:
+        with self.fleet.lock:
             if (settings.rules, settings.timezone) != (self.settings.rules, self.settings.timezone):
-                self._fleet.clear()
+                self.fleet.settings = settings
+                self.fleet.clear()
                 self._rules_checked = {}
             self.settings = settings
 
@@ -112,7 +110,7 @@ class Worker:
             with transaction(self.engine) as tx:
                 catalogue = list_series(tx, unchecked)
                 stale = [s.id for s in catalogue if s.basis not in (None, basis_of(policy_of(self.settings, s)))]
-            with self._fleet.lock, transaction(self.engine) as tx:
+            with self.fleet.lock, transaction(self.engine) as tx:
                 fence(tx, unchecked)
                 request_catch_up(tx, stale)
             if stale:
@@ -127,16 +125,11 @@ class Worker:
     def vacuum(self) -> None:
         vacuum_inbox(self.engine, self.leases)
 
-    def deliver(self) -> None:
-        if (epoch := self.leases.get(_SENDER_SHARD)) is not None and self.kind != "import":
-            self.sender.start_round(self.settings, {_SENDER_SHARD: epoch})
-
     def close(self) -> None:
         """Hand everything back. Without the database this does nothing, and the leases run out by themselves."""
-        self.sender.close()
         with suppress(LeaseLostError, *DATABASE_ERRORS), self._changing_models() as tx:
             fence(tx, self.leases)
-            rows = self._fleet.held_rows()
-            checkpoint(tx, self._fleet, rows[unsaved_samples(self._fleet, rows) >= _WORTH_A_CHECKPOINT])
+            rows = self.fleet.held_rows()
+            checkpoint(tx, self.fleet, rows[unsaved_samples(self.fleet, rows) >= _WORTH_A_CHECKPOINT])
         with suppress(*DATABASE_ERRORS), transaction(self.engine) as tx:
             tx.run("stop_worker", worker_id=self.id)

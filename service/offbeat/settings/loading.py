@@ -1,50 +1,37 @@
-"""Settings: flags, then the environment, then offbeat.toml."""
+"""Finding the settings, and laying their sources over each other."""
 
 import difflib
 import ipaddress
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import platformdirs
 
 from offbeat.errors import OffbeatError
-from offbeat.rules import SETTINGS, Rule, parse_flag
-from offbeat.selectors import Selector, parse_selector
-from offbeat.units import HOUR, parse_duration
+from offbeat.rules import Rule
+from offbeat.settings.alerting import Channel, read_channels
+from offbeat.settings.parsing import require_known, web_url, within
+from offbeat.settings.policy import Policy, RuleEntry, read_rule
+from offbeat.settings.sources import Source, read_sources
 
-_PLAIN_KEYS = ("database_url", "data_dir", "postgres_bin", "host", "port", "token", "public_url", "timezone")
+_PLAIN_KEYS = (
+    "database_url",
+    "data_dir",
+    "postgres_bin",
+    "host",
+    "port",
+    "token",
+    "public_url",
+    "grafana_url",
+    "heartbeat_url",
+    "timezone",
+)
 _VARIABLES = {f"OFFBEAT_{key.upper()}": key for key in (*_PLAIN_KEYS, "notify", "config")}
-_POLICY_KEYS = {"counter": parse_flag, "notify_within": parse_duration}
-
-
-@dataclass(frozen=True)
-class Policy:
-    """All that the rules say about one series."""
-
-    rule: Rule = field(default_factory=Rule)
-    counter: bool = False
-    notify_within: int = 48 * HOUR
-
-
-@dataclass(frozen=True)
-class RuleEntry:
-    selector: Selector
-    scoring: dict[str, object]
-    policy: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Channel:
-    name: str  # Stands for the channel in tables and logs, since its URL is a secret.
-    url: str = field(repr=False)
-    selector: Selector = field(default_factory=Selector)
 
 
 @dataclass(frozen=True)
@@ -56,9 +43,12 @@ class Settings:
     port: int = 8470
     token: str | None = field(default=None, repr=False)
     public_url: str | None = None
+    grafana_url: str | None = None
+    heartbeat_url: str | None = field(default=None, repr=False)
     timezone: str = "UTC"
     channels: tuple[Channel, ...] = ()
     rules: tuple[RuleEntry, ...] = ()
+    sources: tuple[Source, ...] = ()
     _policies: dict[tuple[int, ...], Policy] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -71,7 +61,7 @@ class Settings:
         if matching not in self._policies:
             policy = Policy(Rule(timezone=self.timezone))
             for entry in (self.rules[i] for i in matching):
-                policy = replace(policy, rule=policy.rule.updated(entry.scoring), **entry.policy)
+                policy = policy.updated(entry)
             self._policies[matching] = policy
         return self._policies[matching]
 
@@ -89,31 +79,22 @@ def is_loopback(host: str) -> bool:
 def load_settings(flags: Mapping[str, object], environment: Mapping[str, str] = os.environ) -> Settings:
     given = _read_environment(environment) | {key: value for key, value in flags.items() if value is not None}
     path = Path(str(given.pop("config"))) if "config" in given else _default_config()
-    with _within(str(path)):
+    with within(str(path)):
         document = _read_document(path, environment) if path else {}
-        rules = tuple(_rule(number, table) for number, table in _tables(document, "rule"))
+        rules = tuple(_rule(number, table) for number, table in enumerate(_tables(document, "rule"), 1))
+        sources = read_sources(_tables(document, "source"))
         if isinstance(document.get("notify"), str):
             document["notify"] = [{"url": document["notify"]}]
-        channels = tuple(_channel(number, table) for number, table in _tables(document, "notify"))
-        if len({channel.name for channel in channels}) < len(channels):
-            raise OffbeatError("two [[notify]] tables have the same name")
+        channels = read_channels(_tables(document, "notify"))
         plain = {key: _plain(key, value) for key, value in document.items()}
     if "notify" in given:
-        channels = (Channel("notify-1", _web_url("the notify URL", given.pop("notify"))),)
+        channels = read_channels([{"url": given.pop("notify")}])
     plain |= {key: _plain(key, value) for key, value in given.items()}
-    return Settings(**plain, channels=channels, rules=rules)
+    return Settings(**plain, channels=channels, rules=rules, sources=sources)
 
 
 def _default_config() -> Path | None:
     return Path("offbeat.toml") if Path("offbeat.toml").exists() else None
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except OffbeatError as error:
-        raise OffbeatError(f"{place}: {error}") from error
 
 
 def _read_environment(environment: Mapping[str, str]) -> dict[str, object]:
@@ -132,7 +113,7 @@ def _read_document(path: Path, environment: Mapping[str, str]) -> dict[str, Any]
         raise OffbeatError(str(error.strerror)) from error
     except ValueError as error:
         raise OffbeatError(f"not valid TOML in UTF-8: {error}") from error
-    _require_known(document, (*_PLAIN_KEYS, "notify", "rule"))
+    require_known(document, (*_PLAIN_KEYS, "notify", "rule", "source"))
     return {key: _expand(value, environment) for key, value in document.items()}
 
 
@@ -149,53 +130,16 @@ def _expand(value: object, environment: Mapping[str, str]) -> object:
     return re.sub(r"\$\{(\w+)\}", look_up, value) if isinstance(value, str) else value
 
 
-def _require_known(table: Mapping[str, object], known: Collection[str]) -> None:
-    for key in table:
-        if key not in known:
-            nearest = difflib.get_close_matches(key, known, 1, cutoff=0)[0]
-            raise OffbeatError(f"unknown key {key!r}; the nearest known one is {nearest!r}")
-
-
-def _tables(document: dict[str, Any], key: str) -> Iterator[tuple[int, dict[str, object]]]:
+def _tables(document: dict[str, Any], key: str) -> list[dict[str, object]]:
     tables = document.pop(key, [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise OffbeatError(f"write each {key} as a [[{key}]] table")
-    return enumerate(tables, 1)
-
-
-def _selector(table: Mapping[str, object]) -> Selector:
-    return parse_selector(str(table["match"])) if "match" in table else Selector()
+    return tables
 
 
 def _rule(number: int, table: dict[str, object]) -> RuleEntry:
-    with _within(f"rule {number}"):
-        _require_known(table, ("match", *SETTINGS, *_POLICY_KEYS))
-        scoring = {key: value for key, value in table.items() if key in SETTINGS}
-        Rule().updated(scoring)  # A bad value must fail now, and not when the first series matches.
-        policy: dict[str, Any] = {}
-        for key in table.keys() & _POLICY_KEYS.keys():
-            try:
-                policy[key] = _POLICY_KEYS[key](table[key])
-            except ValueError as error:
-                raise OffbeatError(f"{key} = {table[key]!r}: {error}") from error
-        return RuleEntry(_selector(table), scoring, policy)
-
-
-def _channel(number: int, table: dict[str, object]) -> Channel:
-    with _within(f"notify {number}"):
-        _require_known(table, ("url", "match", "name"))
-        return Channel(str(table.get("name", f"notify-{number}")), _web_url("url", table.get("url")), _selector(table))
-
-
-def _web_url(what: str, value: object) -> str:
-    try:
-        parts = urlsplit(str(value))
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and str(value).isprintable()
-    except ValueError:
-        usable = False
-    if not usable:
-        raise OffbeatError(f"{what} must be an http:// or https:// URL")
-    return str(value)
+    with within(f"rule {number}"):
+        return read_rule(table)
 
 
 def _plain(key: str, value: object) -> Any:
@@ -207,6 +151,6 @@ def _plain(key: str, value: object) -> Any:
         raise OffbeatError(f"{key} must be text, and not empty")
     if key == "timezone":
         return Rule().updated({key: value}).timezone
-    if key == "public_url":
-        return _web_url(key, value)
+    if key in ("public_url", "grafana_url", "heartbeat_url"):
+        return web_url(key, value)
     return Path(value).expanduser() if key in ("data_dir", "postgres_bin") else value

@@ -1,0 +1,30 @@
+-- Incidents.
+
+CREATE TABLE offbeat.incident_records (
+    id              bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    series_id       bigint NOT NULL REFERENCES offbeat.series,
+    kind            text NOT NULL,
+    started_at      timestamptz NOT NULL,
+    last_anomaly_at timestamptz NOT NULL,
+    ended_at        timestamptz,
+    closed_at       timestamptz,  -- the sample at which the end became known
+    ending          text,
+    summary         text NOT NULL,
+    value           float8 NOT NULL,
+    expected        float8,
+    lower           float8,
+    upper           float8,
+    peak_score      float8,
+    withdrawn       boolean NOT NULL DEFAULT false,
+    -- The last transition that went to the outbox. It is what keeps a replay from sending anything twice.
+    told            text CHECK (told IN ('firing', 'resolved'))
+);
+CREATE UNIQUE INDEX ON offbeat.incident_records (series_id, started_at) WHERE NOT withdrawn;
+CREATE INDEX ON offbeat.incident_records (started_at);
+CREATE INDEX ON offbeat.incident_records (id) WHERE ended_at IS NULL;
+
+CREATE VIEW offbeat.incidents AS
+SELECT id, series_id, kind, started_at, ended_at, summary,
+       ending, value, expected, lower, upper, peak_score, told IS NOT NULL AS notified
+FROM offbeat.incident_records
+WHERE NOT withdrawn;

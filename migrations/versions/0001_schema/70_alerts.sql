@@ -1,0 +1,22 @@
+-- The outbox, and its deliveries.
+
+CREATE TABLE offbeat.outbox (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    incident_id bigint NOT NULL REFERENCES offbeat.incident_records,
+    status      text NOT NULL CHECK (status IN ('firing', 'resolved')),
+    created_at  timestamptz NOT NULL DEFAULT now(),
+    routed      boolean NOT NULL DEFAULT false
+);
+CREATE INDEX ON offbeat.outbox (id) WHERE NOT routed;
+CREATE INDEX ON offbeat.outbox (incident_id);
+
+CREATE TABLE offbeat.deliveries (
+    outbox_id       bigint NOT NULL REFERENCES offbeat.outbox ON DELETE CASCADE,
+    channel         text NOT NULL,  -- its name; its URL is a secret
+    attempts        integer NOT NULL DEFAULT 0,
+    next_attempt_at timestamptz NOT NULL DEFAULT '-infinity',
+    delivered_at    timestamptz,
+    error           text,
+    PRIMARY KEY (outbox_id, channel)
+);
+CREATE INDEX ON offbeat.deliveries (channel, outbox_id) WHERE delivered_at IS NULL;

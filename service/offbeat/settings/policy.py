@@ -1,0 +1,49 @@
+"""A `[[rule]]`, and all that the rules together say about one series."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from offbeat.errors import OffbeatError
+from offbeat.rules import SETTINGS, Rule
+from offbeat.selectors import Selector
+from offbeat.settings.alerting import Alerting
+from offbeat.settings.forecasting import Forecasting
+from offbeat.settings.parsing import require_known, selector_of
+from offbeat.settings.shaping import Shaping
+
+# Each field of a section is a key of `[[rule]]`, read by the function under "parse" in its metadata.
+_SECTIONS: dict[str, Any] = {"shaping": Shaping, "alerting": Alerting, "forecasting": Forecasting}
+_KEYS = {key.name: (name, key.metadata["parse"]) for name, kind in _SECTIONS.items() for key in fields(kind)}
+
+
+@dataclass(frozen=True)
+class RuleEntry:
+    selector: Selector
+    scoring: dict[str, object]  # As written.
+    sections: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Policy:
+    rule: Rule = field(default_factory=Rule)
+    shaping: Shaping = field(default_factory=Shaping)
+    alerting: Alerting = field(default_factory=Alerting)
+    forecasting: Forecasting = field(default_factory=Forecasting)
+
+    def updated(self, entry: RuleEntry) -> "Policy":
+        sections = {name: replace(getattr(self, name), **changes) for name, changes in entry.sections.items()}
+        return replace(self, rule=self.rule.updated(entry.scoring), **sections)
+
+
+def read_rule(table: dict[str, object]) -> RuleEntry:
+    require_known(table, ("match", *SETTINGS, *_KEYS))
+    sections: dict[str, dict[str, Any]] = {}
+    for key in filter(_KEYS.__contains__, table):
+        section, parse = _KEYS[key]
+        try:
+            sections.setdefault(section, {})[key] = parse(table[key])
+        except ValueError as error:
+            raise OffbeatError(f"{key} = {table[key]!r}: {error}") from error
+    entry = RuleEntry(selector_of(table), {key: table[key] for key in table if key in SETTINGS}, sections)
+    Policy().updated(entry)  # A bad value must fail now, and not when the first series matches.
+    return entry

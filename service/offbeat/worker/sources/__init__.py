@@ -1,0 +1,8 @@
+"""The jobs that pull from sources."""
+
+from offbeat.worker.jobs import Job
+from offbeat.worker.worker import Worker
+
+
+def jobs(worker: Worker) -> list[Job]:
+    return []
