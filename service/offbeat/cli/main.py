@@ -17,6 +17,7 @@ COMMANDS = {
     "worker": "run the worker alone",
     "import": "load history from files",
     "backtest": "replay files or stored series through the detector",
+    "forecast": "forecast files or stored series, or compare the models",
     "export": "write stored series to a file",
     "source": "check a [[source]]: its query and first rows",
     "incidents": "list incidents, or the noisiest metrics",

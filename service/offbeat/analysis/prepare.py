@@ -1,0 +1,133 @@
+"""From samples as they came to an even series: sorting, resampling and the filling of gaps."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from offbeat.analysis.arrays import Floats, Integers
+from offbeat.analysis.grid import Grid, calendar_grid, infer_grid, round_step
+from offbeat.errors import OffbeatError
+from offbeat.units import SECOND
+
+Aggregate = Literal["mean", "sum", "last"]
+Fill = Literal["interpolate", "forward"]
+
+_MOST_SLOTS = 20_000_000
+_LARGEST_VALUE = 1e150  # Its square still fits a float.
+
+
+@dataclass(frozen=True)
+class EvenSeries:
+    grid: Grid
+    values: Floats  # NaN in a slot that had no sample. The last is at the grid's anchor.
+    left_out: int = 0  # Samples cut off from the rest by a gap longer than all the data.
+
+    @property
+    def times(self) -> Integers:
+        return self.grid.times(np.arange(1 - len(self.values), 1))
+
+
+def usable_samples(times: Integers, values: Floats) -> tuple[Integers, Floats]:
+    """Finite values in order of time; of two at one time, the later one given."""
+    usable = np.abs(values) < _LARGEST_VALUE
+    order = np.argsort(times[usable], kind="stable")
+    times, values = times[usable][order], values[usable][order]
+    latest = np.diff(times, append=times[-1:] + 1) != 0
+    return times[latest], values[latest]
+
+
+def make_even(times: Integers, values: Floats, timezone: str = "UTC", dated: bool = True) -> EvenSeries:
+    """Put one or more usable samples on the grid of their own pace."""
+    if len(times) == 1:
+        return EvenSeries(Grid(int(times[0]), SECOND, "fixed" if dated else "index"), values)
+    grid = infer_grid(times, timezone, dated)
+    span, gaps = int(times[-1] - times[0]), np.diff(times)
+    if span > grid.step * max(20 * len(times), 1000):
+        cut = int(gaps.argmax()) + 1
+        if gaps[cut - 1] > span / 2:
+            kept = slice(cut, None) if len(times) - cut > max(2, len(times) // 100) else slice(cut)
+            even = make_even(times[kept], values[kept], timezone, dated)
+            return replace(even, left_out=even.left_out + len(times) - len(times[kept]))
+        grid = replace(grid, size=round_step(span / len(times), 0.35), unit="fixed" if dated else "index")
+    slots = grid.slots(times)
+    # In an hour that the clocks repeat, earlier samples can lie past the last one on the wall.
+    past = slots <= 0
+    return EvenSeries(grid, _aggregate(slots[past] - slots.min(), values[past], "mean"))
+
+
+def resample(series: EvenSeries, size: int, months: bool, how: Aggregate, fill: Fill) -> EvenSeries:
+    """
+    Change the step to `size` microseconds, or months. Buckets start on the calendar's own boundaries and are named
+    by their start. When a sum is split into shorter steps, each gets an equal share.
+    """
+    grid = calendar_grid(size, months, series.grid.timezone)
+    known = ~np.isnan(series.values)
+    slots = grid.buckets(series.times[known])
+    first, last = int(slots.min()), int(slots.max())
+    if last - first > _MOST_SLOTS:
+        raise OffbeatError(f"that step would make {last - first:,} points; the most is {_MOST_SLOTS:,}")
+    values = _aggregate(slots - first, series.values[known], how)
+    if grid.step < series.grid.step and how == "sum":
+        starts = grid.buckets(series.grid.times(np.arange(1 - len(series.values), 2)))
+        shares = np.diff(starts)
+        values, last = np.repeat(series.values / np.maximum(shares, 1), shares), int(starts[-1]) - 1
+    elif grid.step < series.grid.step:
+        values = fill_gaps(values, "forward" if how == "last" else fill)
+    return replace(series, grid=replace(grid, anchor=int(grid.times(np.array([last]))[0])), values=values)
+
+
+def fill_gaps(values: Floats, how: Fill = "interpolate") -> Floats:
+    """
+    A forward fill never looks ahead, so it leaves a gap at the start.
+
+    >>> gappy = np.array([1, np.nan, 3])
+    >>> fill_gaps(gappy).tolist(), fill_gaps(gappy, "forward").tolist()
+    ([1.0, 2.0, 3.0], [1.0, 1.0, 3.0])
+    """
+    known = ~np.isnan(values)
+    if known.all() or not known.any():
+        return values
+    positions = np.arange(len(values))
+    if how == "forward":
+        return values[np.maximum.accumulate(np.where(known, positions, 0))]
+    return np.asarray(np.interp(positions, positions[known], values[known]))
+
+
+def fill_gaps_in_season(values: Floats, period: int, shorter_period: int = 1) -> Floats:
+    """Interpolate what the season leaves, so that a missing day gets the shape of a day."""
+    known = ~np.isnan(values)
+    if known.all():
+        return values
+    phases = np.arange(len(values)) % period
+    cycle = _aggregate(phases[known], values[known], "mean", period)
+    season = (fill_gaps_in_season(cycle, shorter_period) if shorter_period > 1 else fill_gaps(cycle))[phases]
+    filled = fill_gaps(values - season) + season
+    return np.where(known, values, filled.clip(np.nanmin(values), np.nanmax(values)))
+
+
+def block_means(values: Floats, size: int) -> Floats:
+    """
+    Means of whole blocks, the last of which ends with the series.
+
+    >>> block_means(np.arange(5.0), 2).tolist()
+    [1.5, 3.5]
+    """
+    return np.asarray(values[len(values) % size :].reshape(-1, size).mean(axis=1))
+
+
+def positive_shift(values: Floats) -> float:
+    """What to add before taking logs: nothing, or what lifts the lowest value to 1."""
+    lowest = float(np.nanmin(values))
+    return 0.0 if lowest > 0 else 1 - lowest
+
+
+def _aggregate(slots: Integers, values: Floats, how: Aggregate, length: int = 0) -> Floats:
+    counts = np.bincount(slots, minlength=length)
+    if how == "last":
+        latest = np.zeros(len(counts), np.int64)
+        np.maximum.at(latest, slots, np.arange(len(slots)))
+        totals = values[latest]
+    else:
+        totals = np.bincount(slots, values, length) / (np.maximum(counts, 1) if how == "mean" else 1)
+    return np.where(counts > 0, totals, np.nan)

@@ -1,0 +1,1 @@
+"""The default model: many cheap forecasts, weighted by how each did from earlier points of the same series."""

@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from offbeat.cli.main import main
+
+
+@pytest.fixture
+def forecast(capsys, tmp_path, monkeypatch, monthly_sales):
+    """Runs the command in a folder that holds sales.csv, and gives its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monthly_sales.to_csv("sales.csv", index_label="timestamp")
+
+    def run(words):
+        with pytest.raises(SystemExit) as end:
+            main(["forecast", *words.split()])
+        out, errors = capsys.readouterr()
+        return (1, out, errors + end.value.code) if isinstance(end.value.code, str) else (end.value.code, out, errors)
+
+    return run
+
+
+def test_the_next_months_are_written_with_an_interval(forecast):
+    assert forecast("sales.csv --horizon 3 --out out")[0] == 0
+    result = pd.read_csv("out/sales.csv")
+    assert list(result) == ["timestamp", "expected", "lower", "upper"]
+    assert result.timestamp.tolist() == [f"2022-0{month}-01T00:00:00Z" for month in (1, 2, 3)]
+    assert ((result.lower < result.expected) & (result.expected < result.upper)).all()
+
+
+def test_a_file_indexed_by_integers_goes_on_counting(forecast):
+    pd.DataFrame({"value": np.arange(50) % 5}).to_csv("rows.csv", index_label="step")
+    forecast("rows.csv --horizon 5 --out out")
+    result = pd.read_csv("out/rows.csv")
+    assert result.timestamp.tolist() == [50, 51, 52, 53, 54]
+    assert result.expected.tolist() == pytest.approx([0, 1, 2, 3, 4], abs=0.01)
+
+
+def test_compare_tests_on_the_last_fifth(forecast, monthly_sales):
+    _, out, _ = forecast("sales.csv --compare --models naive,linear,auto --out out")
+    table = pd.read_csv("out/sales.compare.csv", index_col="model")
+    past, actual = np.split(monthly_sales.to_numpy(), [115])
+    misses = np.abs(actual - past[-1])
+    assert "29 steps that follow the first 115" in out
+    assert table.index[0] == "auto"
+    assert table.rmse.is_monotonic_increasing
+    assert table.rmse["naive"] == pytest.approx(np.sqrt(np.mean(misses**2)))
+    assert table.mase["naive"] == pytest.approx(misses.mean() / np.abs(past[12:] - past[:-12]).mean())
+
+
+def test_rolling_origins_refit_at_each(forecast, monthly_sales):
+    forecast("sales.csv --compare --models naive --origins 6 --horizon 1 --out out")
+    assert pd.read_csv("out/sales.compare.csv").mae[0] == pytest.approx(monthly_sales.diff().abs()[-6:].mean())
+
+
+def test_a_regressor_has_to_reach_the_horizon(forecast):
+    months = pd.date_range("2010-01-01", periods=146, freq="MS")
+    pd.DataFrame({"price": np.random.default_rng(0).random(146)}, months).to_csv("price.csv", index_label="date")
+    assert "exog price" in forecast("sales.csv --horizon 2 --out out --model linear --exog price.csv")[1]
+    status, _, errors = forecast("sales.csv --horizon 3 --out out --exog price.csv")
+    assert status == 1
+    assert "price must cover the whole history and the 3 steps after it" in errors
+
+
+def test_one_bad_file_stops_no_other(forecast, tmp_path):
+    (tmp_path / "one.csv").write_text("timestamp,value\n2026-01-01,5\n")
+    status, _, errors = forecast("one.csv sales.csv --horizon 2 --out out")
+    assert (status, errors) == (1, "offbeat: one: a forecast needs 2 points, and has 1\n")
+    assert len(pd.read_csv("out/sales.csv")) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("", "needs --horizon and --out"),
+        ("--horizon 0 --out out", "horizon must be from 1"),
+        ("--horizon 900000 --out out", "past the year 9999"),
+        ("--horizon 1 --out .", "is an input"),
+        ("--horizon 1 --out out --order 1,1,1", "arima model alone"),
+        ("--horizon 1 --out out --model arima --order 1,1", "p,d,q"),
+        ("--horizon 1 --out out --period 500", "needs more than these 144 points"),
+        ("--compare --models lineal", "no model 'lineal'"),
+        ("--compare --origins 20 --horizon 12", "too few"),
+    ],
+)
+def test_a_bad_request_gets_one_line(forecast, words, cause):
+    status, _, errors = forecast(f"sales.csv {words}")
+    assert status == 1
+    assert cause in errors
+    assert len(errors.splitlines()) == 1
