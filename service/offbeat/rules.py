@@ -19,6 +19,9 @@ class Change(NamedTuple):
 
 NO_CHANGE = Change()
 
+DEFAULT_DETECTOR = "default"
+DETECTORS = (DEFAULT_DETECTOR,)
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -34,6 +37,12 @@ class Rule:
     holidays: str | None = None
     watch: bool = True
     ema_span: float = 50.0
+    detector: str = DEFAULT_DETECTOR
+
+    @property
+    def is_classic(self) -> bool:
+        """Whether a classic detector scores the series, which only a replay can do."""
+        return self.watch and self.detector != DEFAULT_DETECTOR
 
     def updated(self, settings: dict[str, object]) -> "Rule":
         """This rule with settings as a user wrote them, by their keys in `SETTINGS`."""
@@ -117,4 +126,5 @@ SETTINGS = {
     "holidays": Setting("holidays", _holidays, "whose public holidays to expect, such as US or DE-BY"),
     "watch": Setting("watch", parse_flag, "false keeps samples and averages, and scores nothing"),
     "ema_span": Setting("ema_span", lambda written: _number(written, 1), "the span of ema, in samples"),
+    "detector": Setting("detector", one_of(*DETECTORS), f"how to score: {', '.join(DETECTORS)}"),
 }

@@ -41,8 +41,8 @@ class Detected(NamedTuple):
 
 
 def detect(rule: Rule, times: NDArray[np.int64], values: NDArray[np.float64]) -> Detected:
+    from offbeat.detect.classics import replay
     from offbeat.detect.model import new_models
-    from offbeat.detect.replay import replay
     from offbeat.detect.summary import SLOT, History
 
     model = new_models(1)

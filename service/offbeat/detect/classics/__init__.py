@@ -1,0 +1,15 @@
+"""The textbook detectors that a rule can choose instead of the default."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.detect.replay import Replayed
+from offbeat.detect.replay import replay as replay_default
+from offbeat.detect.summary import History
+from offbeat.rules import Rule
+from offbeat.units import FAR_FUTURE
+
+
+def replay(model: NDArray[np.void], rule: Rule, history: History, until: int = FAR_FUTURE) -> Replayed:
+    """Like `offbeat.detect.replay.replay`, with the detector that the rule names."""
+    return replay_default(model, rule, history, until)
