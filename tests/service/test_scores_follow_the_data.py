@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from offbeat.rules import Rule
+from offbeat.store.database import transaction
+from offbeat.store.inbox import retract
 from offbeat.units import DAY, MINUTE
 from offbeat.worker import catch_up, tick
 from tests.support.series import daily
@@ -212,3 +214,20 @@ def test_a_counter_is_scored_as_its_rate(service):
     assert service.points("requests").value.tolist() == [9000, 9060, 30, 90, 210]
     source, rate = service.sql("SELECT * FROM offbeat.series ORDER BY id")
     assert (source.status, rate.derived_from) == ("unwatched", source.id)
+
+
+@pytest.mark.parametrize("gone", [slice(100, 400), slice(-300, None), slice(0, 200)])
+def test_retracted_samples_leave_no_trace_but_in_rejected(service, gone):
+    times, values = daily(5)
+    service.insert("load", times, values)
+    service.work()
+    with transaction(service.engine) as tx:
+        retract(tx, 1, times[gone])
+    service.work()
+    assert len(service.sql("SELECT FROM offbeat.rejected")) == len(times[gone])
+    times, values = np.delete(times, gone), np.delete(values, gone)
+    service.insert("load", times[-1] + 1, 100.0)
+    service.work()
+    while service.worker.tidy():
+        pass
+    service.assert_equals_backtest("load", np.append(times, times[-1] + 1), np.append(values, 100))

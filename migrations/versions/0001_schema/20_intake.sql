@@ -19,6 +19,7 @@ CREATE TABLE offbeat.workers (
     started_at timestamptz NOT NULL DEFAULT now(),
     seen_at    timestamptz NOT NULL DEFAULT now(),
     ticked_at  timestamptz NOT NULL DEFAULT now(),
+    tick_seconds float8,  -- how long the last tick that had work took
     stopped_at timestamptz
 );
 

@@ -3,6 +3,7 @@
 CREATE TABLE offbeat.incident_records (
     id              bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     series_id       bigint NOT NULL REFERENCES offbeat.series,
+    origin          text NOT NULL DEFAULT 'detector',  -- the job that keeps it
     kind            text NOT NULL,
     started_at      timestamptz NOT NULL,
     last_anomaly_at timestamptz NOT NULL,
@@ -10,16 +11,17 @@ CREATE TABLE offbeat.incident_records (
     closed_at       timestamptz,  -- the sample at which the end became known
     ending          text,
     summary         text NOT NULL,
-    value           float8 NOT NULL,
+    value           float8,
     expected        float8,
     lower           float8,
     upper           float8,
     peak_score      float8,
     withdrawn       boolean NOT NULL DEFAULT false,
+    dismissed       boolean NOT NULL DEFAULT false,  -- ended by a person, whose word no job overrules
     -- The last transition that went to the outbox. It is what keeps a replay from sending anything twice.
     told            text CHECK (told IN ('firing', 'resolved'))
 );
-CREATE UNIQUE INDEX ON offbeat.incident_records (series_id, started_at) WHERE NOT withdrawn;
+CREATE UNIQUE INDEX ON offbeat.incident_records (series_id, started_at, origin) WHERE NOT withdrawn;
 CREATE INDEX ON offbeat.incident_records (started_at);
 CREATE INDEX ON offbeat.incident_records (id) WHERE ended_at IS NULL;
 

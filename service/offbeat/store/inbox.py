@@ -85,6 +85,14 @@ def submit(tx: Transaction, directory: Directory, batch: Batch, *, is_history: b
     return len(samples)
 
 
+def retract(tx: Transaction, series_id: int, times: NDArray[np.int64]) -> None:
+    """Take stored samples back. In the packed inbox a NaN means that, and the old value goes to `rejected`."""
+    if len(times):
+        tombstones = np.empty(len(times), SAMPLE)
+        tombstones["series_id"], tombstones["time"], tombstones["value"] = series_id, times, np.nan
+        enqueue(tx, tombstones, tx.row("read_clock").now, is_history=True)
+
+
 def enqueue(tx: Transaction, samples: Records, received_at: int, *, is_history: bool) -> None:
     """Queue SAMPLE records in the packed inbox. History is scored like the rest, but notifies nobody."""
     ids, places = np.unique(samples["series_id"], return_inverse=True)

@@ -25,8 +25,8 @@ class Span(NamedTuple):
     told: str | None
 
 
-def save_incidents(tx: Transaction, incidents: Sequence[tuple[int, np.void, str]]) -> list[Saved]:
-    """Insert or update each (series id, INCIDENT record, summary)."""
+def save_incidents(tx: Transaction, incidents: Sequence[tuple[int, np.void, str]]) -> list[Saved | None]:
+    """Insert or update each (series id, INCIDENT record, summary). None stands for one that a person has ended."""
     rows = [
         {
             "series_id": series_id,
@@ -39,7 +39,7 @@ def save_incidents(tx: Transaction, incidents: Sequence[tuple[int, np.void, str]
         for series_id, record, summary in incidents
     ]
     saved = {(r.series_id, r.started_at): Saved(r.id, r.told) for r in tx.rows("save_incidents", rows=json.dumps(rows))}
-    return [saved[series_id, int(record["started_at"])] for series_id, record, _ in incidents]
+    return [saved.get((series_id, int(record["started_at"]))) for series_id, record, _ in incidents]
 
 
 def _known(number: float) -> float | None:

@@ -24,8 +24,9 @@ def register_worker(tx: Transaction, kind: WorkerKind) -> int:
     return int(tx.row("register_worker", name=_name(), kind=kind).id)
 
 
-def beat(tx: Transaction, worker_id: int, kind: WorkerKind, seconds_since_tick: float) -> None:
-    tx.run("beat", worker_id=worker_id, name=_name(), kind=kind, seconds_since_tick=seconds_since_tick)
+def beat(tx: Transaction, worker_id: int, kind: WorkerKind, seconds_since_tick: float, tick_seconds: float) -> None:
+    timing = {"seconds_since_tick": seconds_since_tick, "tick_seconds": tick_seconds}
+    tx.run("beat", worker_id=worker_id, name=_name(), kind=kind, **timing)
 
 
 def _name() -> str:

@@ -45,10 +45,10 @@ def append_rows(tx: Transaction, points: Records) -> None:
     tx.copy("recent_points", binary.encode_columns(columns))
 
 
-def replace_points(tx: Transaction, points: Records, rows_since: int) -> None:
-    """Overwrite a stretch of one series. Days before `rows_since` become chunks, and must be here whole."""
-    series_id, times = int(points["series_id"][0]), points["time"]
-    tx.run("delete_points", series_id=series_id, since=int(times[0]), until=int(times[-1]))
+def replace_points(tx: Transaction, series_id: int, since: int, end: int, points: Records, rows_since: int) -> None:
+    """Overwrite a series from `since` to before `end`. Days before `rows_since` become chunks, and must be whole."""
+    tx.run("delete_points", series_id=series_id, since=since, until=end - 1)
+    times = points["time"]
     split = np.searchsorted(times, rows_since)
     days = [points[day] for day in runs(times[:split] // DAY)]
     tx.copy("chunks", b"".join(map(encode_chunk, days)))

@@ -19,7 +19,7 @@ def keep_latest(arrivals: Records) -> tuple[Records, Records]:
     echo = np.append(False, repeated & (arrivals["value"][1:] == arrivals["value"][:-1]))
     arrivals = arrivals[~echo]
     overwritten = np.append(_same_slot(arrivals), False)
-    return arrivals[~overwritten], arrivals[overwritten]
+    return arrivals[~overwritten], arrivals[overwritten & ~np.isnan(arrivals["value"])]
 
 
 def _same_slot(arrivals: Records) -> NDArray[np.bool_]:

@@ -62,11 +62,15 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     stored = as_arrivals(read_samples(tx, [series_id], [day_start(after)], [end - 1]))
     samples, replaced = keep_latest(np.concatenate([stored, take_waiting(tx, series_id, end)]))
     reject_replaced(tx, replaced)
+    is_retracted = np.isnan(samples["value"])
+    samples = samples[~is_retracted]
+    if is_retracted.any() and len(samples):
+        since = min(since, day_start(int(samples["time"][-1])))  # It may have been a chunk, and be the last day now.
     history = _StoredHistory(tx, series_id, day_start(after), samples)
     results, incidents, fits = _replay_with_checkpoints(tx, series_id, policy, model, history, since)
 
     replayed = samples[samples["time"] > after]
-    _save_points(tx, with_results(replayed, results), since, after, is_last=end == FAR_FUTURE)
+    _save_points(tx, series_id, with_results(replayed, results), since, after, end)
     live_times = samples["time"][
         are_live(samples, series.created_at, int(model["step"][0]), policy.alerting.notify_within)
     ]
@@ -113,13 +117,13 @@ def _stops(times: NDArray[np.int64], after: int, since: int) -> list[int]:
     return [int(times[place]) for place in sorted(places) if place >= 0 and times[place] > after]
 
 
-def _save_points(tx: Transaction, points: Records, since: int, after: int, *, is_last: bool) -> None:
+def _save_points(tx: Transaction, series_id: int, points: Records, since: int, after: int, end: int) -> None:
     """Write the replayed points from `since` on. The series' last day stays in rows, for the tick to add to."""
-    if not len(points) or points["time"][-1] < since:
+    if since >= end:
         return
-    rows_since = day_start(int(points["time"][-1])) + (0 if is_last else DAY)
-    start = int(points["time"][np.searchsorted(points["time"], since)])
-    start = start if start >= rows_since else day_start(start)  # A chunk is written whole.
+    last = int(points["time"][-1]) if len(points) else after
+    rows_since = day_start(last) if end == FAR_FUTURE else end
+    start = since if since >= rows_since else day_start(since)  # A chunk is written whole.
     if start <= after:
-        points = np.concatenate([read_points(tx, int(points["series_id"][0]), start, after), points])
-    replace_points(tx, points[points["time"] >= start], rows_since)
+        points = np.concatenate([read_points(tx, series_id, start, after), points])
+    replace_points(tx, series_id, start, end, points[points["time"] >= start], rows_since)

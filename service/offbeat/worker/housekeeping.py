@@ -20,8 +20,8 @@ def compact_next(engine: Engine, leases: Leases, from_id: int) -> int | None:
     for series_id, shard, day in finished:
         with transaction(engine) as tx:
             fence(tx, {shard: leases[shard]})
-            if len(points := read_points(tx, series_id, day, day + DAY - 1)):
-                replace_points(tx, points, rows_since=day + DAY)
+            end = day + DAY
+            replace_points(tx, series_id, day, end, read_points(tx, series_id, day, end - 1), rows_since=end)
     if finished:
         return int(finished[0].series_id)  # It may have more.
     return int(page[-1].series_id) + 1 if len(page) == _SERIES_A_PAGE else None

@@ -51,6 +51,7 @@ def record_incidents(tx: Transaction, settings: Settings, incidents: Sequence[Fo
     news = [
         (saved.id, status)
         for incident, saved in zip(incidents, save_incidents(tx, worded), strict=True)
+        if saved
         for status in transitions(saved.told, is_open=_is_open(incident), is_live=incident.is_live)
     ]
     announce(tx, news)

@@ -39,6 +39,7 @@ class Worker:
         self.leases: Leases = {}
         self.fleet = Fleet(settings)
         self._ticked_at = time.monotonic()
+        self.tick_seconds = 0.0
         self._rules_checked: Leases = {}
         self._compact_from = 0
         with transaction(engine) as tx:
@@ -46,7 +47,7 @@ class Worker:
 
     def beat(self) -> None:
         with transaction(self.engine) as tx:
-            leases.beat(tx, self.id, self.kind, time.monotonic() - self._ticked_at)
+            leases.beat(tx, self.id, self.kind, time.monotonic() - self._ticked_at, self.tick_seconds)
 
     def rebalance(self) -> None:
         with self.fleet.lock:
@@ -58,9 +59,12 @@ class Worker:
             self.leases = held
 
     def tick(self) -> Ticked:
+        started = time.monotonic()
         with self._changing_models() as tx:
             ticked = tick(tx, self.fleet, self.settings, self.leases)
         self._ticked_at = time.monotonic()
+        if any(ticked):
+            self.tick_seconds = self._ticked_at - started
         return ticked
 
     @contextmanager

@@ -8,16 +8,17 @@ SELECT series_id, kind, offbeat.moment(started_at), offbeat.moment(last_anomaly_
 FROM json_to_recordset(%(rows)s::json) AS new (
     series_id bigint, kind text, started_at bigint, last_anomaly_at bigint, ended_at bigint, closed_at bigint,
     ending text, summary text, value float8, expected float8, lower float8, upper float8, peak_score float8)
-ON CONFLICT (series_id, started_at) WHERE NOT withdrawn DO UPDATE
+ON CONFLICT (series_id, started_at, origin) WHERE NOT withdrawn DO UPDATE
 SET (kind, last_anomaly_at, ended_at, closed_at, ending, summary, value, expected, lower, upper, peak_score) = (
     excluded.kind, excluded.last_anomaly_at, excluded.ended_at, excluded.closed_at, excluded.ending, excluded.summary,
     excluded.value, excluded.expected, excluded.lower, excluded.upper, excluded.peak_score)
+WHERE NOT old.dismissed
 RETURNING id, series_id, offbeat.micros(started_at) AS started_at, told
 
 -- name: read_incident_spans
 SELECT id, offbeat.micros(started_at) AS started_at, offbeat.micros(coalesce(ended_at, 'infinity')) AS ended_at, told
 FROM offbeat.incident_records
-WHERE series_id = %(series_id)s AND NOT withdrawn AND started_at < offbeat.moment(%(before)s)
+WHERE series_id = %(series_id)s AND origin = 'detector' AND NOT withdrawn AND started_at < offbeat.moment(%(before)s)
   AND coalesce(closed_at, 'infinity') > offbeat.moment(%(after)s)
 ORDER BY started_at
 

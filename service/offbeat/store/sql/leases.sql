@@ -7,7 +7,8 @@ INSERT INTO offbeat.workers (name, kind) VALUES (%(name)s, %(kind)s) RETURNING i
 -- name: beat
 -- An upsert, since a worker that was cut off for a day has been forgotten.
 INSERT INTO offbeat.workers (id, name, kind) OVERRIDING SYSTEM VALUE VALUES (%(worker_id)s, %(name)s, %(kind)s)
-ON CONFLICT (id) DO UPDATE SET seen_at = now(), ticked_at = now() - make_interval(secs => %(seconds_since_tick)s)
+ON CONFLICT (id) DO UPDATE
+SET seen_at = now(), tick_seconds = %(tick_seconds)s, ticked_at = now() - make_interval(secs => %(seconds_since_tick)s)
 
 -- name: stop_worker
 WITH freed AS (
