@@ -50,4 +50,4 @@ def run_everything(
     with claim_port(settings) as listener, open_database(settings, migrated=False) as engine:
         migrate(engine)
         with working(engine, settings, arguments), alongside(engine, settings):
-            serve(engine, settings, listener)
+            serve(engine, partial(settings_from, arguments), listener)

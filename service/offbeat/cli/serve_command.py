@@ -1,4 +1,5 @@
 import argparse
+from functools import partial
 
 from offbeat.cli.options import SERVER_FLAGS, add_settings_arguments, settings_from
 from offbeat.cli.running import behave_as_a_service
@@ -15,4 +16,4 @@ def run(arguments: argparse.Namespace) -> None:
     behave_as_a_service()
     settings = settings_from(arguments)
     with claim_port(settings) as listener, open_database(settings) as engine:
-        serve(engine, settings, listener)
+        serve(engine, partial(settings_from, arguments), listener)

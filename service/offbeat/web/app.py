@@ -1,24 +1,41 @@
-"""The HTTP application."""
+"""The HTTP application. Routes find the database in `request.app.state.engine`, and today's `.settings` beside it."""
 
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from sqlalchemy import Engine
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
 
+from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
-from offbeat.store.database import DATABASE_ERRORS, transaction
-from offbeat.worker.health import worker_problem
+from offbeat.store.database import DATABASE_ERRORS
+from offbeat.web import alerts, health
+from offbeat.web.access import Gate
 
 
-def create_app(engine: Engine, settings: Settings) -> Starlette:
-    def healthz(request: Request) -> Response:
-        """Open to all, so it gives no names: `offbeat status` has the details."""
-        try:
-            with transaction(engine) as tx:
-                problem = worker_problem(tx) and "the worker is stale"
-        except DATABASE_ERRORS:
-            problem = "the database is not answering"
-        return PlainTextResponse(f"{problem or 'ok'}\n", 503 if problem else 200)
+def create_app(engine: Engine, settings: Settings) -> FastAPI:
+    # No Swagger or ReDoc page: both load their scripts from a CDN.
+    app = FastAPI(title="offbeat", version=version("offbeat"), docs_url=None, redoc_url=None)
+    app.state.engine, app.state.settings = engine, settings
+    app.add_middleware(Gate)
+    app.exception_handler(OffbeatError)(_on_bad_input)
+    app.exception_handler(RequestValidationError)(_on_invalid_request)
+    for kind in DATABASE_ERRORS:
+        app.exception_handler(kind)(_on_database_error)
+    for routes in (health, alerts):
+        app.include_router(routes.router)
+    return app
 
-    return Starlette(routes=[Route("/healthz", healthz)])
+
+async def _on_bad_input(request: Request, error: OffbeatError) -> JSONResponse:
+    return JSONResponse({"error": str(error)}, 400)
+
+
+async def _on_invalid_request(request: Request, error: RequestValidationError) -> JSONResponse:
+    first = error.errors()[0]
+    return JSONResponse({"error": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, 422)
+
+
+async def _on_database_error(request: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"error": "the database is not answering"}, 503)

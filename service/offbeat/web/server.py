@@ -2,13 +2,20 @@
 
 import logging
 import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import uvicorn
+from fastapi import FastAPI
 from sqlalchemy import Engine
 
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings, is_loopback
 from offbeat.web.app import create_app
+
+_SECONDS_BETWEEN_READS = 3
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +32,30 @@ def claim_port(settings: Settings) -> socket.socket:
         raise OffbeatError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from error
 
 
-def serve(engine: Engine, settings: Settings, listener: socket.socket) -> None:
+def serve(engine: Engine, read_settings: Callable[[], Settings], listener: socket.socket) -> None:
     """Until a signal, which is raised again once the requests in flight have ended."""
-    config = uvicorn.Config(
-        create_app(engine, settings), log_config=None, access_log=False, timeout_graceful_shutdown=5
-    )
-    log.info("listening on %s", settings.link_base)
-    uvicorn.Server(config).run([listener])
+    app = create_app(engine, read_settings())
+    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5)
+    stopping = threading.Event()
+
+    def keep_following() -> None:
+        while not stopping.wait(_SECONDS_BETWEEN_READS):
+            follow_settings(app, read_settings)
+
+    threading.Thread(target=keep_following, name="http settings", daemon=True).start()
+    log.info("listening on %s", app.state.settings.link_base)
+    try:
+        uvicorn.Server(config).run([listener])
+    finally:
+        stopping.set()
+
+
+def follow_settings(app: FastAPI, read_settings: Callable[[], Settings]) -> None:
+    """Settings that can't be read leave the last good ones standing; the worker says what is wrong with them."""
+    current: Settings = app.state.settings
+    with suppress(OffbeatError):
+        read = read_settings()
+        # The socket stays where it is. And a file caught half written must not open the service to all.
+        changed = replace(read, host=current.host, port=current.port, token=read.token or current.token)
+        if changed != current:
+            app.state.settings = changed

@@ -1,0 +1,5 @@
+"""The routes for incidents and silences."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
