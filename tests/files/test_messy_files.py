@@ -69,6 +69,7 @@ def test_it_reads_like_the_clean_file(read, text):
         ("202402", "2024-02-01"),
         ("2024-02", "2024-02-01"),
         ("02/2024", "2024-02-01"),
+        ("Jan-49", "1949-01-01"),
         ("Feb 2024", "2024-02-01"),
         ("Q3 2024", "2024-07-01"),
         ("2024-W05", "2024-01-29"),
@@ -163,6 +164,7 @@ def test_a_slip_is_skipped_and_shown(read):
         ("a,b\n3.5,1\n2.5,2\n", {}, "no column of times among a, b"),
         ("ordered,shipped,value\n2024-01-01,2024-01-03,1\n", {}, "several columns hold dates"),
         (CLEAN + "2024-02-02,1,234\n", {}, "row 5 has 3 cells, but the header has 2"),
+        ("shop,2024-01,2024-02,2024-03\na,1,2,3\nb,4,5,6\n", {}, "the dates run along row 1"),
         ("value\n1,5\n2,5\n", {}, "names one column"),
         (CLEAN + '2024-02-02,"1\n2024-02-03,2\n', {}, "row 5 has a quote"),
         ('{"time": "2024-01-01", "value": 1}\n{"time": ', {}, "line 2"),
@@ -198,3 +200,22 @@ def test_fractions_of_every_width_in_one_column(read):
     ]
     [series] = read("time,value\n" + "".join(f"{cell}Z,1\n" for cell in cells))
     assert series.times.tolist() == [micros(cell) for cell in cells]
+
+
+@pytest.mark.parametrize("pattern", ["01/{:02}/{}", "{:02}/01/{}"])
+def test_years_of_monthly_dates_need_no_option(read, pattern):
+    [series] = read(
+        "month,value\n" + "".join(f"{pattern.format(m, y)},1\n" for y in (2023, 2024) for m in range(1, 13))
+    )
+    assert series.times[1] == micros("2023-02-01")
+
+
+def test_a_row_in_seconds_among_milliseconds_does_not_land_in_1970(read):
+    [series] = read("1700000000,on\n" + "".join(f"17000{i}0000000,off\n" for i in range(1, 6)))
+    assert (series.times[0], series.values.tolist()) == (1_700_010_000_000_000, [0] * 5)
+    assert series.notes == ("Skipped 1 unreadable time (first: '1700000000' in row 1).",)
+
+
+def test_a_bad_first_row_is_not_taken_for_a_header(read):
+    [series] = read("2024-01-29,oops\n" + CLEAN.partition("\n")[2])
+    assert series.notes == ("Skipped 1 unreadable number (first: 'oops' in row 1).",)

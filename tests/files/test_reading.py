@@ -165,3 +165,21 @@ def test_labels_that_differ_only_in_case_stay_apart_with_a_note(read):
     series = read("time,host,value\n" + "".join(f"{day},{host},1\n" for day in DAYS for host in ("web", "WEB")))
     assert [one.name for one in series] == ["data.host=web", "data.host=WEB.2"]
     assert series[0].notes == ("Kept 'web' and 'WEB' in the column host as separate series.",)
+
+
+@pytest.mark.parametrize("shops", [["north"], ["north", "south"]])
+def test_a_weekday_and_a_weather_column_do_not_cut_a_series_up(read, shops):
+    days = pl.date_range(datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 3, 1, tzinfo=UTC), eager=True)
+    rows = [f"{day},{day:%a},{shop},{'wet' if day.day % 3 else 'dry'},{day.day}.5\n" for day in days for shop in shops]
+    series = read("date,weekday,shop,weather,sales\n" + "".join(rows))
+    assert [(one.labels, len(one.times)) for one in series] == [({"shop": shop}, len(days)) for shop in shops]
+    assert series[0].notes == ("Did not use the columns weekday, weather; see --value and --by.",)
+
+
+def test_senders_whose_times_never_clash_are_still_told_apart(read):
+    offsets = {"press": 3, "lathe": 11}
+    rows = [
+        f"{1_700_000_000 + 60 * i + late},{kind},{kind[0]}1,1\n" for i in range(20) for kind, late in offsets.items()
+    ]
+    series = read("time,machine,hall,value\n" + "".join(rows))
+    assert [one.labels for one in series] == [{"machine": kind, "hall": f"{kind[0]}1"} for kind in offsets]

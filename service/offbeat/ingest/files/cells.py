@@ -1,7 +1,8 @@
-"""What a cell's text looks like, before anything is known about its column."""
+"""What cells and columns look like, before anything is known about their purpose."""
 
 import re
 import unicodedata
+from typing import Literal
 
 import polars as pl
 
@@ -15,7 +16,10 @@ DATE = (
     rf"(?:\d{{1,4}}(?:st|nd|rd|th)?[-/. ]*)?(?:{_MONTH})[a-z]*[-/., ]+\d)"
 )
 CLOCK = r"(?i)^\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?$"
-NUMBER = r"(?i)^[-+−($€£¥₹ ]*(?:[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?[%$€£¥₹) ]*|nan|inf|infinity|true|false)$"  # noqa: RUF001
+NUMBER = r"(?i)^[-+−($€£¥₹ ]*(?:[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?[%$€£¥₹) ]*|nan|inf|infinity|true|false|on|off)$"  # noqa: RUF001
+_SAMPLE_ROWS = 40
+
+Kind = Literal["date", "clock", "number", "text", "empty"]
 
 
 def is_blank(cell: str) -> bool:
@@ -28,6 +32,33 @@ def is_figure(cell: str) -> bool:
     [True, True, True, False, False]
     """
     return any(re.match(pattern, cell.strip()) for pattern in (NUMBER, DATE, CLOCK))
+
+
+def sample_cells(column: pl.Series) -> list[str]:
+    cells = column.drop_nulls()
+    spread = cells.gather_every(len(cells) // _SAMPLE_ROWS + 1).to_list()
+    return [str(cell).strip() for cell in spread if not is_blank(str(cell))]
+
+
+def kind_of(column: pl.Series) -> Kind:
+    if column.dtype in (pl.Datetime, pl.Date):
+        return "date"
+    sample = sample_cells(column)
+    if not sample:
+        return "empty"
+    patterns: dict[Kind, str] = {"date": DATE, "clock": CLOCK, "number": NUMBER}
+    for kind, pattern in patterns.items():
+        # 10.0.0.1 and 1.234.567 have the shape of a date with dots, and the first that of a number too.
+        fitting = [cell for cell in sample if re.match(pattern, cell) and not _misleads(cell, kind)]
+        if 2 * len(fitting) >= len(sample):
+            return kind
+    return "text"
+
+
+def _misleads(cell: str, kind: Kind) -> bool:
+    if kind == "date":
+        return re.fullmatch(r"\d\.\d+\.\d|\d+\.\d+\.(?:\d{3}|\d+\.\d+)", cell) is not None
+    return cell.count(".") > 1 and re.search(r"\.\d{1,2}(?:\.|$)", cell) is not None
 
 
 def column_name(written: str) -> str:

@@ -2,14 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import polars as pl
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.files.cells import CLOCK, DATE, NUMBER, column_name, is_blank, quoted
+from offbeat.ingest.files.cells import Kind, column_name, kind_of, quoted, sample_cells
+from offbeat.ingest.files.labels import IDENTIFIER, find_labels
 from offbeat.ingest.files.records import ROW, FileOptions, Tally
 
 # In order of preference.
@@ -18,17 +18,11 @@ VALUE_NAMES = ("value", "_value")
 # These hold the time only when no column has dates: beside one, they are more likely measurements.
 _COUNTING_NAMES = ("t", "day", "week", "month", "year", "period", "step", "index")
 _METRIC_NAMES = ("metric", "__name__")
-_REMARKS = re.compile(r"(?:note|comment|remark|description|message)s?")
-_IDENTIFIER = re.compile(r"(?:.*_)?id")
 _UNNAMED_INDEX = ("column_1", "unnamed:_0", "__index_level_0__")
-_SAMPLE_ROWS = 40
-
-Kind = Literal["date", "clock", "number", "text", "empty"]
 
 
 @dataclass(frozen=True)
 class Layout:
-    time: list[str]  # Empty where the rows are simply counted.
     values: list[str]  # Empty where `--aggregate count` needs none.
     by: list[str]
     metric: str | None
@@ -41,34 +35,44 @@ class Layout:
         return [name for name in (self.metric, self.labels, *self.by) if name]
 
 
-def find_layout(chunk: pl.DataFrame, options: FileOptions, tally: Tally) -> Layout:
-    kinds = {column.name: _kind(column) for column in chunk.drop(ROW)}
-    time = _named(options.time, kinds, "--time")
-    values = _named(options.value, kinds, "--value")
-    by = _named(options.by or (), kinds, "--by")
-    free = {name: kind for name, kind in kinds.items() if name not in (*time, *values, *by)}
-    if len(free) + len(time) + len(values) + len(by) > len(kinds):
-        raise OffbeatError("--time, --value and --by must name different columns")
+class Columns:
+    """The time comes first, since what tells series apart shows only once the times are read."""
 
-    def claim(names: Sequence[str], *wanted: Kind) -> str | None:
-        name = next((name for name in names if free.get(name) in wanted), None)
-        free.pop(name or "", None)
+    def __init__(self, chunk: pl.DataFrame, options: FileOptions) -> None:
+        self._chunk, self._options = chunk, options
+        kinds = {column.name: kind_of(column) for column in chunk.drop(ROW)}
+        time = _named(options.time, kinds, "--time")
+        self._values = _named(options.value, kinds, "--value")
+        self._by = _named(options.by or (), kinds, "--by")
+        named = [*time, *self._values, *self._by]
+        if len(set(named)) < len(named):
+            raise OffbeatError("--time, --value and --by must name different columns")
+        self._free = {name: kind for name, kind in kinds.items() if name not in named}
+        self._marks = self._claim(["label"], "number", "empty")
+        self._metric = self._claim(_METRIC_NAMES, "text")
+        self._labels = (
+            self._claim(["labels"], "text") if _holds_objects(chunk.get_column("labels", default=None)) else None
+        )
+        self.time = time or _find_time(chunk, self._free)  # Empty where the rows are simply counted.
+        self._free = {name: kind for name, kind in self._free.items() if name not in self.time}
+
+    def layout(self, times: Callable[[], pl.Series], tally: Tally) -> Layout:
+        options, free, values, by = self._options, self._free, self._values, self._by
+        if not values and (value := self._claim(VALUE_NAMES, "number", "empty", "text")):
+            values = [value]
+        if options.by is None and not options.step and self.time and len(free) > (0 if values else 1):
+            known = [name for name in (self._metric, self._labels) if name]
+            by = find_labels(self._chunk, times(), free, known, has_value=bool(values))
+        if not values and options.aggregate != "count":
+            values = _find_values({name: kind for name, kind in free.items() if name not in by})
+        if unused := [name for name, kind in free.items() if name not in (*by, *values) and kind != "empty"]:
+            tally.say(f"Did not use the column{'s' * (len(unused) > 1)} {_listed(unused)}; see --value and --by")
+        return Layout(values, by, self._metric, self._labels, self._marks)
+
+    def _claim(self, names: Sequence[str], *wanted: Kind) -> str | None:
+        name = next((name for name in names if self._free.get(name) in wanted), None)
+        self._free.pop(name or "", None)
         return name
-
-    marks = claim(["label"], "number", "empty")
-    metric = claim(_METRIC_NAMES, "text")
-    labels = claim(["labels"], "text") if "labels" in free and _holds_objects(chunk["labels"]) else None
-    time = time or _find_time(chunk, free)
-    free = {name: kind for name, kind in free.items() if name not in time}
-    if not values and (value := claim(VALUE_NAMES, "number", "empty", "text")):
-        values = [value]
-    if options.by is None and not options.step and time:
-        by = _find_labels(chunk, free, [*time, *filter(None, (metric, labels))], has_value=bool(values))
-    if not values and options.aggregate != "count":
-        values = _find_values({name: kind for name, kind in free.items() if name not in by})
-    if unused := [name for name, kind in free.items() if name not in (*by, *values) and kind != "empty"]:
-        tally.say(f"Did not use the column{'s' * (len(unused) > 1)} {_listed(unused)}; see --value and --by")
-    return Layout(time, values, by, metric, labels, marks)
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -86,35 +90,8 @@ def _named(written: Sequence[str], kinds: dict[str, Kind], option: str) -> list[
     return list(dict.fromkeys(map(column_name, parts)))
 
 
-def _sample(column: pl.Series) -> list[str]:
-    cells = column.drop_nulls()
-    spread = cells.gather_every(len(cells) // _SAMPLE_ROWS + 1).to_list()
-    return [str(cell).strip() for cell in spread if not is_blank(str(cell))]
-
-
-def _kind(column: pl.Series) -> Kind:
-    if column.dtype in (pl.Datetime, pl.Date):
-        return "date"
-    sample = _sample(column)
-    if not sample:
-        return "empty"
-    patterns: dict[Kind, str] = {"date": DATE, "clock": CLOCK, "number": NUMBER}
-    for kind, pattern in patterns.items():
-        # 10.0.0.1 and 1.234.567 have the shape of a date with dots, and the first that of a number too.
-        fitting = [cell for cell in sample if re.match(pattern, cell) and not _misleads(cell, kind)]
-        if 2 * len(fitting) >= len(sample):
-            return kind
-    return "text"
-
-
-def _misleads(cell: str, kind: Kind) -> bool:
-    if kind == "date":
-        return re.fullmatch(r"\d\.\d+\.\d|\d+\.\d+\.(?:\d{3}|\d+\.\d+)", cell) is not None
-    return cell.count(".") > 1 and re.search(r"\.\d{1,2}(?:\.|$)", cell) is not None
-
-
-def _holds_objects(column: pl.Series) -> bool:
-    return any(cell.startswith("{") for cell in _sample(column))
+def _holds_objects(column: pl.Series | None) -> bool:
+    return column is not None and any(cell.startswith("{") for cell in sample_cells(column))
 
 
 def _find_time(chunk: pl.DataFrame, free: dict[str, Kind]) -> list[str]:
@@ -144,15 +121,15 @@ def _find_time(chunk: pl.DataFrame, free: dict[str, Kind]) -> list[str]:
 
 def _with_clock(chunk: pl.DataFrame, date: str, free: dict[str, Kind]) -> list[str]:
     """The date's column, and the one with the time of day if that stands apart."""
-    if any(":" in cell or (len(cell) > 8 and cell.isdigit()) for cell in _sample(chunk[date])):
+    if any(":" in cell or (len(cell) > 8 and cell.isdigit()) for cell in sample_cells(chunk[date])):
         return [date]
     clocks = [name for name, kind in free.items() if kind == "clock" or (name, kind) == ("hour", "number")]
     return [date, *clocks[:1]]
 
 
 def _is_epoch(column: pl.Series) -> bool:
-    hinted = re.search(r"time|date|_at$|_ts$|epoch", column.name) is not None
-    return hinted and all(re.fullmatch(r"1\d{9}(?:\d{3}){0,3}(?:\.\d+)?", cell) for cell in _sample(column))
+    hinted = re.search(r"time|date|_at$|_ts$|epoch|^column_1$", column.name) is not None
+    return hinted and all(re.fullmatch(r"1\d{9}(?:\d{3}){0,3}(?:\.\d+)?", cell) for cell in sample_cells(column))
 
 
 def _only_rises(column: pl.Series) -> bool:
@@ -160,34 +137,9 @@ def _only_rises(column: pl.Series) -> bool:
     return 2 * len(whole) > len(column) and whole.is_sorted()
 
 
-def _find_labels(chunk: pl.DataFrame, free: dict[str, Kind], known: list[str], has_value: bool) -> list[str]:
-    """Text that recurs names a series. So do whole numbers, such as a shop's, where rows would clash without them."""
-    if not free:
-        return []
-    rows = chunk.filter(pl.col(known[0]).is_not_null())
-
-    def clashes(names: list[str]) -> int:
-        return rows.height - rows.n_unique([*known, *names])
-
-    def recurs(name: str) -> bool:
-        return 2 * rows[name].n_unique() <= max(rows.height, 2) and 2 * rows[name].null_count() <= rows.height
-
-    texts = [name for name, kind in free.items() if kind == "text" and not _REMARKS.fullmatch(name)]
-    by = [name for name in texts if recurs(name)]
-    numbers = [name for name, kind in free.items() if kind == "number"]
-    codes = [name for name in (numbers if has_value else numbers[:-1]) if all(map(str.isdigit, _sample(rows[name])))]
-    by += [name for name in codes if _IDENTIFIER.fullmatch(name) and name != "id" and recurs(name)]
-    if 4 * clashes(by) >= rows.height:
-        extra = [name for name in texts if name not in by] + [name for name in codes if name not in by and recurs(name)]
-        for count in range(1, len(extra) + 1):
-            if 100 * clashes(by + extra[:count]) <= rows.height:
-                return by + extra[:count]
-    return by
-
-
 def _find_values(free: dict[str, Kind]) -> list[str]:
     numbers = [name for name, kind in free.items() if kind == "number"]
-    measured = [name for name in numbers if not _IDENTIFIER.fullmatch(name) and name not in _UNNAMED_INDEX]
+    measured = [name for name in numbers if not IDENTIFIER.fullmatch(name) and name not in _UNNAMED_INDEX]
     if not numbers:
         raise OffbeatError("found no column of numbers: name it with --value, or use --aggregate count")
     # A column may be empty only in the first chunk: a sensor that was added later.

@@ -12,6 +12,7 @@ _PATTERNS = (
     *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %d %y", "%b %y"),
 )
 _ORDERS = {"day-first": "%d %m", "month-first": "%m %d"}
+_LAST_SHORT_YEAR = 2039  # Samples lie in the past: Jan-49 is 1949.
 _YEAR_LAST = re.compile(r"(\d\d?) (\d\d?) (\d\d|\d{4})")
 
 
@@ -47,6 +48,9 @@ def find_order(batches: Iterable[Iterable[str]]) -> str:
         _refuse_year_first(dates, readings[best])
         if "." in example or len(readings["day-first"]) != len(readings["month-first"]):
             return best
+        for order, days in readings.items():  # Nobody records only the first twelve days of every January.
+            if len(days) > 12 and all(day.day == 1 for day in days):
+                return order
     raise OffbeatError(f"{quoted(example)} could have the day or the month first: say --day-first or --month-first")
 
 
@@ -70,7 +74,8 @@ def _words(written: str) -> str:
 def _first_fit(words: str, patterns: Iterable[str]) -> date | None:
     for pattern in patterns:
         try:
-            return datetime.strptime(words, pattern).date()  # noqa: DTZ007
+            day = datetime.strptime(words, pattern).date()  # noqa: DTZ007
         except ValueError:
             continue
+        return day.replace(year=day.year - 100) if "%y" in pattern and day.year > _LAST_SHORT_YEAR else day
     return None

@@ -1,10 +1,11 @@
 """Finds the header among a table's first rows, below any title and export details."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.files.cells import column_name, is_blank, is_figure
+from offbeat.ingest.files.cells import DATE, column_name, is_blank, is_figure
 from offbeat.ingest.files.columns import TIME_NAMES, VALUE_NAMES
 from offbeat.ingest.files.records import Tally
 
@@ -30,7 +31,9 @@ def find_header(rows: Sequence[Sequence[str]], tally: Tally) -> tuple[list[str],
     first_data = next(index for index in filled if _figures(rows[index], places) >= most)
     width = Counter(len(row) for row in later).most_common(1)[0][0]
 
-    titled = [index for index in filled if index < first_data and _has_words(rows[index], places)]
+    if sum(map(_is_time, rows[filled[0]])) > 2 and not any(_is_time(cell) for cell in later[-1]):
+        raise OffbeatError(f"the dates run along row {filled[0] + 1}: transpose the table, so that they run down")
+    titled = [index for index in filled if index < first_data and _could_be_header(rows[index], places)]
     if not titled:
         return distinct_names([""] * width), 0
     header = max(titled, key=lambda index: (_header_likeness(rows[index]), index))
@@ -58,8 +61,14 @@ def _figures(row: Sequence[str], places: set[int]) -> int:
     return sum(is_figure(cell) for place, cell in enumerate(row) if place in places)
 
 
-def _has_words(row: Sequence[str], places: set[int]) -> bool:
-    return any(not is_blank(cell) and not is_figure(cell) for place, cell in enumerate(row) if place in places)
+def _is_time(cell: str) -> bool:
+    return re.match(rf"{DATE}|^\d{{10,}}$", cell.strip()) is not None
+
+
+def _could_be_header(row: Sequence[str], places: set[int]) -> bool:
+    """It has words, and no time, where the data has figures."""
+    cells = [cell for place, cell in enumerate(row) if place in places and not is_blank(cell)]
+    return not all(map(is_figure, cells)) and not any(map(_is_time, cells))
 
 
 def _header_likeness(row: Sequence[str]) -> tuple[int, int]:

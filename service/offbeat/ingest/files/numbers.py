@@ -60,7 +60,9 @@ class NumberReader:
 
 def _bare(cells: pl.Series) -> pl.Series:
     """Without currency and percent signs, and with an accountant's brackets as a minus."""
-    text = tidied(cells).str.to_lowercase().str.replace_many(["−", "true", "false"], ["-", "1", "0"])
+    text = (
+        tidied(cells).str.to_lowercase().str.replace_many({"−": "-", "true": "1", "false": "0", "on": "1", "off": "0"})
+    )
     return text.str.replace_all(r"\s*[%$€£¥₹]\s*", "").str.replace(r"^\((.+)\)$", "-$1")
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import quoted, tidied
-from offbeat.ingest.files.columns import find_layout
+from offbeat.ingest.files.columns import Columns
 from offbeat.ingest.files.numbers import NumberReader
 from offbeat.ingest.files.records import ROW, FileOptions, Piece, Tally
 from offbeat.ingest.files.tables import Table
@@ -32,12 +32,15 @@ class SampleReader:
             raise OffbeatError("found no rows below the header")
         self._chunks = chain([first], chunks)
         self._schema = first.schema
-        self._layout = find_layout(first, options, tally)
+        columns = Columns(first, options)
+        self._time_columns = columns.time
+        self._rows_seen = 0
         self._first_row: int = first[ROW][0]
         self._clock = WallClock(options.timezone, tally)
         self._times = TimeReader(
             self._time_cells(first), options, lambda: (self._time_cells(self._whole(c)) for c in table.chunks())
         )
+        self._layout = columns.layout(lambda: self._times.read(self._time_cells(first))["time"], tally)
         self._numbers = NumberReader(
             options.decimal, table.separator, lambda: (self._value_cells(self._whole(c)) for c in table.chunks())
         )
@@ -47,6 +50,7 @@ class SampleReader:
 
     def pieces(self) -> Iterator[Piece]:
         for chunk in self._chunks:
+            self._rows_seen += chunk.height
             rows = self._timed(self._whole(chunk))
             rows = rows.with_columns(self._read_values(rows, name) for name in self._layout.values)
             if self._layout.marks:
@@ -77,7 +81,7 @@ class SampleReader:
         return chunk.with_columns(missing) if missing else chunk
 
     def _time_cells(self, chunk: pl.DataFrame) -> pl.Series:
-        names = self._layout.time
+        names = self._time_columns
         if not names:
             return chunk[ROW].cast(pl.Int64) - self._first_row
         if len(names) == 1:
@@ -93,20 +97,20 @@ class SampleReader:
         times = self._times.read(cells)
         if times["time"].has_nulls():
             lacking = times["time"].is_null()
-            self._report_untimed(chunk.filter(lacking), tidied(cells.filter(lacking)), chunk.height)
+            self._report_untimed(chunk.filter(lacking), tidied(cells.filter(lacking)))
             chunk, times = chunk.filter(~lacking), times.filter(~lacking)
         keys = {f"#{name}": chunk[name] for name in self._layout.keys}
         utc = self._clock.to_utc(times.hstack([chunk[ROW], *(key.alias(name) for name, key in keys.items())]), [*keys])
         return chunk.hstack([utc.alias(_TIME)])
 
-    def _report_untimed(self, rows: pl.DataFrame, cells: pl.Series, out_of: int) -> None:
+    def _report_untimed(self, rows: pl.DataFrame, cells: pl.Series) -> None:
         """Empty rows pass in silence. Totals, units and footers have no digit where the time should be."""
         garbled = cells.str.contains(r"\d").fill_null(False)
         advice = "name the column with --time, or its form with --time-format"
-        self._report_unreadable(rows[ROW].filter(garbled), cells.filter(garbled), out_of, "time", advice)
+        self._report_unreadable(rows[ROW].filter(garbled), cells.filter(garbled), "time", advice)
         filled = pl.DataFrame([tidied(column).is_not_null() for column in rows.drop(ROW)]).max_horizontal()
         others = rows[ROW].filter(filled & ~garbled)
-        if len(others) == out_of and not cells.is_null().all():
+        if len(others) == self._rows_seen and not cells.is_null().all():
             raise OffbeatError(f"row {others[0]}: {quoted(cells.drop_nulls()[0])} is not a time; {advice}")
         if len(others):
             self._tally.count("Skipped {n} row{s} without a time", len(others), f"first: row {others[0]}")
@@ -121,13 +125,13 @@ class SampleReader:
                 self._tally.count("Skipped {n} empty cell{s}", len(empty), f"first: row {empty[0]}")
             advice = "name the column with --value, or its decimal mark with --decimal"
             garbled = lacking[ROW].filter(cells.is_not_null())
-            self._report_unreadable(garbled, cells.drop_nulls(), rows.height, "number", advice)
+            self._report_unreadable(garbled, cells.drop_nulls(), "number", advice)
         return values.alias(name)
 
-    def _report_unreadable(self, numbers: pl.Series, cells: pl.Series, out_of: int, what: str, advice: str) -> None:
+    def _report_unreadable(self, numbers: pl.Series, cells: pl.Series, what: str, advice: str) -> None:
         if cells.is_empty():
             return
-        if len(cells) == out_of or len(cells) > max(1, _MOST_UNREADABLE * out_of):
+        if len(cells) == self._rows_seen or len(cells) > max(1, _MOST_UNREADABLE * self._rows_seen):
             raise OffbeatError(f"row {numbers[0]}: {quoted(cells[0])} is not a {what}; {advice}")
         example = f"first: {quoted(cells[0])} in row {numbers[0]}"
         self._tally.count(f"Skipped {{n}} unreadable {what}{{s}}", len(cells), example)
@@ -166,8 +170,13 @@ def _time_part(name: str, names: list[str]) -> pl.Expr:
 
 
 def _label_text(cell: object) -> str:
-    """Postgres can hold no NUL, and an accent typed in two ways should not make two series."""
-    return "" if cell is None else unicodedata.normalize("NFC", str(cell)).replace("\0", "").strip()
+    """An accent typed in two ways should not make two series."""
+    return "" if cell is None else _storable(unicodedata.normalize("NFC", str(cell))).strip()
+
+
+def _storable(text: str) -> str:
+    """Postgres can hold no NUL, nor the half of a character that a JSON escape can stand for."""
+    return text.replace("\0", "").encode(errors="replace").decode()
 
 
 def _parse_labels(text: str, rows: pl.DataFrame) -> dict[str, str]:
@@ -178,5 +187,7 @@ def _parse_labels(text: str, rows: pl.DataFrame) -> dict[str, str]:
     if not isinstance(labels, dict):
         raise OffbeatError(f"row {rows[ROW][0]}: the labels {quoted(text)} are not a JSON object")
     return {
-        name: item if isinstance(item, str) else json.dumps(item) for name, item in labels.items() if item is not None
+        _storable(name): _storable(item) if isinstance(item, str) else json.dumps(item)
+        for name, item in labels.items()
+        if item is not None
     }

@@ -76,7 +76,7 @@ def open_table(path: Path, options: FileOptions) -> Iterator[Table]:
     except UnicodeError as error:
         encoding = options.encoding.removesuffix("-sig").upper()
         raise OffbeatError(f"{shown}: not {encoding} text; name its --encoding, such as cp1252 or utf-16") from error
-    except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
+    except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise OffbeatError(f"{shown}: cannot be read: {cause}") from error
 

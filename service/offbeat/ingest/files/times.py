@@ -144,6 +144,10 @@ def _from_numbers(cells: pl.Series, unit: str) -> pl.DataFrame:
     else:
         micros = (number * scale).round().cast(pl.Int64, strict=False)
     in_range = (number.cast(pl.Float64) * scale).is_between(_EARLIEST, _LATEST)
+    if unit in ("ms", "us", "ns"):
+        # A row in a coarser unit would land in January 1970, with no other row in the years after it.
+        least = _LEAST_EPOCH[unit]
+        in_range &= ~number.is_between(1e9, least / 50) | number.is_between(least / 50, least).any()
     time = pl.when(in_range).then(micros + (_EXCEL_EPOCH if unit == "excel" else 0))
     return numbers.to_frame().select(time=time, local=pl.lit(unit == "excel"))
 

@@ -64,11 +64,12 @@ function outline({ x, lower, upper }, view, place) {
     else if (stretches.at(-1).length) stretches.push([]);
   }
   const corners = stretches.flatMap((stretch) => [
-    ...stretch.map(([at, low]) => [at, low]),
-    ...stretch.map(([at, , high]) => [at, high]).reverse(),
-    [null, null],
+    ...stretch.map(([at, low, high]) => [at, low, [low, high]]),
+    ...stretch.map(([at, low, high]) => [at, high, [low, high]]).reverse(),
+    [null, null, []],
   ]);
-  return { x: corners.map(([at]) => at), y: corners.map(([, level]) => level) };
+  const [xs, ys, ranges] = [0, 1, 2].map((part) => corners.map((corner) => corner[part]));
+  return { x: xs, y: ys, customdata: ranges };
 }
 
 // The library leaves off the parts of a moment that are zero.
@@ -88,7 +89,8 @@ const DRAWERS = {
     mode: "none",
     fill: "toself",
     fillcolor: shade(trace.colour, "2e"),
-    hoverinfo: "skip",
+    hoveron: "points",
+    hovertemplate: "%{customdata[0]:,.5~g} to %{customdata[1]:,.5~g}",
   }),
   points: (trace, view, place) => ({
     ...thinned(trace, runsInView(trace.x, view, MOST_POINTS / 2, 0), place),
