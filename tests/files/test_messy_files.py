@@ -219,3 +219,14 @@ def test_a_row_in_seconds_among_milliseconds_does_not_land_in_1970(read):
 def test_a_bad_first_row_is_not_taken_for_a_header(read):
     [series] = read("2024-01-29,oops\n" + CLEAN.partition("\n")[2])
     assert series.notes == ("Skipped 1 unreadable number (first: 'oops' in row 1).",)
+
+
+def test_one_column_shows_the_decimal_mark_for_another(read):
+    orders, revenue = read("date\torders\trevenue\n2024-01-01\t2.700\t1.234,5\n")
+    assert (orders.values[0], revenue.values[0]) == (2700, 1234.5)
+
+
+def test_a_column_that_starts_late_is_not_dropped_in_silence(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 20)
+    [series] = read(CLEAN.replace("sales", "sales,refunds") + "2024-02-02,1,1\n")
+    assert series.notes == ("Did not use the column refunds, which is empty at first; see --value and --by.",)

@@ -58,6 +58,7 @@ def test_a_workbook_with_a_title_a_total_and_a_second_sheet(tmp_path):
     path = tmp_path / "sales.xlsx"
     with xlsxwriter.Workbook(path, {"default_date_format": "dd.mm.yyyy"}) as book:
         rows = [["Sales"], [], ["Day", "Revenue"], [datetime.fromisoformat(DAYS[0]), 1.234], [DAYS[1], 7], ["Total", 8]]
+        book.add_worksheet("Cover").write_row(0, 0, ["Prepared in", 2024])
         for sheet, content in ((book.add_worksheet("Now"), rows), (book.add_worksheet("Old"), [*rows[2:4]])):
             for number, row in enumerate(content):
                 sheet.write_row(number, 1, row)

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 
-from offbeat.ingest.files import AGGREGATES, FileOptions, NamedSeries, has_file_ending, read_file
+from offbeat.errors import OffbeatError
+from offbeat.ingest.files import AGGREGATES, FileNamer, FileOptions, NamedSeries, has_file_ending, read_file
 from offbeat.rules import Rule
+from offbeat.selectors import parse_selector
 from offbeat.settings import Settings
 
 
@@ -29,7 +31,7 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
         )
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first with data)")
 
 
 def file_options(arguments: argparse.Namespace, timezone: str = "UTC") -> FileOptions:
@@ -52,5 +54,22 @@ def is_selector(text: str) -> bool:
 
 
 def read_input(text: str, options: FileOptions, settings: Settings) -> Iterator[NamedSeries]:
-    """The series of a file. There is at least one."""
-    return iter(read_file(text, options))
+    """The series of a file, or the stored ones that a selector picks. There is at least one."""
+    return _read_stored(text, options, settings) if is_selector(text) else iter(read_file(text, options))
+
+
+def _read_stored(text: str, options: FileOptions, settings: Settings) -> Iterator[NamedSeries]:
+    # Files alone need no database, and its libraries are slow to import.
+    from offbeat.store.database import open_database
+    from offbeat.store.stored import read_selected
+
+    selector, namer, found = parse_selector(text), FileNamer(), False
+    if options.step or options.aggregate:
+        raise OffbeatError(f"{text}: no such file, and --step and --aggregate don't apply to stored series")
+    with open_database(settings) as engine:
+        for metric, labels, times, values in read_selected(engine, selector):
+            if len(times):
+                found = True
+                yield NamedSeries(namer.name(metric, labels), metric, labels, times, values)
+    if not found:
+        raise OffbeatError(f"{text}: no such file, and no stored series with samples matches it")

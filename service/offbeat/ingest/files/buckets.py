@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import quoted
-from offbeat.ingest.files.records import AGGREGATES, FileOptions, Piece, SeriesKey, Tally
+from offbeat.ingest.files.records import AGGREGATES, FileOptions, Piece, SeriesKey, Tally, joined_columns
 from offbeat.units import DAY, SECOND, WEEK, parse_duration
 
 _MOST_BUCKETS = 20_000_000
-_PARTS_BEFORE_MERGING = 8
+BATCH_ROWS = 200_000
 # Each of these merges partial results just as it merges rows.
 _MERGES = (
     pl.col("sum", "count").sum(),
@@ -34,48 +34,79 @@ class Buckets:
         self._every, self._about_micros = _parse_step(options.step)
 
     def fill(self, pieces: Iterable[Piece], tally: Tally) -> Iterator[Piece]:
-        parts: dict[SeriesKey, list[pl.DataFrame]] = {}
+        numbers: dict[SeriesKey, int] = {}
+        parts: list[pl.DataFrame] = []
         marked = False
-        for piece in pieces:
-            marked = piece.marks is not None
-            kept = parts.setdefault(piece.series_key, [])
-            kept.append(_merged([self._partial(piece, tally)]))
-            if len(kept) > _PARTS_BEFORE_MERGING:
-                kept[:] = [_merged(kept)]
-        totals = {key: total for key, kept in parts.items() if (total := _merged(kept).sort("time")).height}
-        end = max((total["time"][-1] for total in totals.values()), default=0)
-        for (metric, labels), total in totals.items():
-            if self._aggregate in ("sum", "count"):  # No sale is a sum of 0, but no reading is not a mean of 0.
-                total = self._with_zeros(total, end, tally)
-            values = total["sum"] / total["count"] if self._aggregate == "mean" else total[self._aggregate]
-            marks = total["mark"].to_numpy() if marked else None
-            yield Piece(metric, dict(sorted(labels)), total["time"].to_numpy(), values.to_numpy(), marks)
+        for batch in _batches(pieces):
+            marked = batch[0].marks is not None
+            series = [numbers.setdefault(piece.series_key, len(numbers)) for piece in batch]
+            parts.append(_merged([self._partial(batch, series, tally)]))
+            if sum(part.height for part in parts[1:]) > parts[0].height:  # So each bucket is merged only a few times.
+                parts = [_merged(parts)]
+        if not parts or (total := _merged(parts).sort("series", "time")).is_empty():
+            return
+        if self._aggregate in ("sum", "count"):  # No sale is a sum of 0, but no reading is not a mean of 0.
+            total = self._with_zeros(total, tally)
+        values = (total["sum"] / total["count"] if self._aggregate == "mean" else total[self._aggregate]).to_numpy()
+        times, marks = total["time"].to_numpy(), total["mark"].to_numpy()
+        edges = np.searchsorted(total["series"].to_numpy(), np.arange(len(numbers) + 1))
+        for (metric, labels), start, stop in zip(numbers, edges[:-1], edges[1:], strict=True):
+            if start < stop:
+                own = slice(start, stop)
+                yield Piece(metric, dict(sorted(labels)), times[own], values[own], marks[own] if marked else None)
 
     def _starts(self, times: NDArray[np.int64]) -> pl.Series:
         moments = pl.Series("time", times).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self._timezone)
         return moments.dt.truncate(self._every).dt.epoch("us")
 
-    def _partial(self, piece: Piece, tally: Tally) -> pl.DataFrame:
-        marks = np.zeros(len(piece.times), np.uint8) if piece.marks is None else piece.marks
-        columns = {"time": self._starts(piece.times), "latest": piece.times, "mark": marks}
-        rows = pl.DataFrame(columns | dict.fromkeys(("sum", "min", "max", "last"), piece.values))
-        finite = rows.filter(pl.col("sum").is_finite()).with_columns(count=pl.lit(1.0))
+    def _partial(self, batch: list[Piece], series: list[int], tally: Tally) -> pl.DataFrame:
+        """Each row as a bucket of its own."""
+        times, values, marks = joined_columns(batch)
+        rows = pl.DataFrame(
+            {
+                "series": np.repeat(series, [len(piece.times) for piece in batch]),
+                "time": self._starts(times),
+                "latest": times,
+                "mark": np.zeros(len(times), np.uint8) if marks is None else marks,
+                "count": np.ones(len(times)),
+                **dict.fromkeys(("sum", "min", "max", "last"), values),
+            }
+        )
+        finite = rows.filter(pl.col("sum").is_finite())
         tally.count(Tally.NOT_FINITE, rows.height - finite.height)
         return finite
 
-    def _with_zeros(self, total: pl.DataFrame, end: int, tally: Tally) -> pl.DataFrame:
-        start = total["time"][0]
-        if (end - start) // self._about_micros > _MOST_BUCKETS:
+    def _with_zeros(self, total: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        """Each series has every bucket from its own first to the file's last."""
+        firsts = total.unique("series", keep="first", maintain_order=True)
+        starts, end = firsts["time"].to_numpy(), total["time"].to_numpy().max()
+        if ((end - starts) // self._about_micros).sum() > _MOST_BUCKETS:
             raise OffbeatError(f"this --step would make over {_MOST_BUCKETS:,} buckets: choose a longer one")
         # Half steps land in every bucket, however a change of clocks or a short month has cut it.
-        probes = np.append(np.arange(start, end, self._about_micros // 2), end)
-        every = self._starts(probes).unique().sort().to_frame()
+        probes = np.append(np.arange(starts.min(), end, self._about_micros // 2), total["time"].unique().to_numpy())
+        grid = self._starts(probes).unique().sort().to_numpy()
+        times = [grid[first:] for first in np.searchsorted(grid, starts)]
+        series = np.repeat(firsts["series"].to_numpy(), [len(own) for own in times])
+        every = pl.DataFrame({"series": series, "time": np.concatenate(times)})
         tally.count("Counted {n} step{s} without rows as 0", every.height - total.height)
-        return every.join(total, on="time", how="left", maintain_order="left").fill_null(0)
+        return every.join(total, on=("series", "time"), how="left", maintain_order="left").fill_null(0)
+
+
+def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    batch: list[Piece] = []
+    rows = 0
+    for piece in pieces:
+        batch.append(piece)
+        rows += len(piece.times)
+        if rows >= BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch
 
 
 def _merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(parts).group_by("time").agg(*_MERGES)
+    return pl.concat(parts).group_by("series", "time").agg(*_MERGES)
 
 
 def _parse_step(written: str) -> tuple[str, int]:

@@ -28,6 +28,7 @@ class Layout:
     metric: str | None
     labels: str | None  # A column of JSON objects, as an export has.
     marks: str | None
+    empty: list[str]  # Unused, and without a cell in the first chunk.
 
     @property
     def keys(self) -> list[str]:
@@ -65,9 +66,12 @@ class Columns:
             by = find_labels(self._chunk, times(), free, known, has_value=bool(values))
         if not values and options.aggregate != "count":
             values = _find_values({name: kind for name, kind in free.items() if name not in by})
-        if unused := [name for name, kind in free.items() if name not in (*by, *values) and kind != "empty"]:
+        rest = [name for name in free if name not in (*by, *values)]
+        if unused := [name for name in rest if free[name] != "empty"]:
             tally.say(f"Did not use the column{'s' * (len(unused) > 1)} {_listed(unused)}; see --value and --by")
-        return Layout(values, by, self._metric, self._labels, self._marks)
+        return Layout(
+            values, by, self._metric, self._labels, self._marks, [name for name in rest if name not in unused]
+        )
 
     def _claim(self, names: Sequence[str], *wanted: Kind) -> str | None:
         name = next((name for name in names if self._free.get(name) in wanted), None)

@@ -23,18 +23,31 @@ class NumberReader:
         self._point_is_usual = separator != ";"
         self._everything = everything
 
-    def read(self, cells: pl.Series) -> pl.Series:
-        """Floats, with null for a cell that is blank or no number."""
+    def read(self, columns: list[pl.Series]) -> list[pl.Series]:
+        """Floats, with null for a cell that is blank or no number. One column may show the mark for the others."""
+        plain = [self._plain(cells) for cells in columns]
+        if self._mark is None and any(numbers is None for numbers in plain):
+            text = _bare(pl.concat([cells for cells in columns if cells.dtype == pl.String]))
+            if text.str.contains(r"\d[.,]|[.,]\d").any():
+                self._mark = self._find_mark(text)
+                return self.read(columns)
+        mark = self._mark or "."
+        return [
+            _parse(_bare(cells), mark) if numbers is None else numbers
+            for cells, numbers in zip(columns, plain, strict=True)
+        ]
+
+    def _plain(self, cells: pl.Series) -> pl.Series | None:
+        """The fast way, for a column with nothing but digits and decimal marks."""
         if cells.dtype != pl.String:
             return cells.cast(pl.Float64)
-        if self._mark == "." or (self._mark is None and self._point_is_usual):
-            plain = cells.cast(pl.Float64, strict=False)
-            if plain.null_count() == cells.null_count():
-                return plain
-        text = _bare(cells)
-        if self._mark is None and text.str.contains(r"\d[.,]|[.,]\d").any():
-            self._mark = self._find_mark(text)
-        return _parse(text, self._mark or ".")
+        if self._mark == "," or (self._mark is None and not self._point_is_usual):
+            if cells.str.contains(".", literal=True).any():
+                return None
+            if self._mark:
+                cells = cells.str.replace(",", ".", literal=True)
+        numbers = cells.cast(pl.Float64, strict=False)
+        return numbers if numbers.null_count() == cells.null_count() else None
 
     def _find_mark(self, first: pl.Series) -> str:
         doubtful, whole, example = 0, 0, ""

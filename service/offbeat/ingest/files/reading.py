@@ -8,7 +8,7 @@ import numpy as np
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.buckets import Buckets
 from offbeat.ingest.files.names import FileNamer, file_stem
-from offbeat.ingest.files.records import FileOptions, NamedSeries, Piece, SeriesKey, Tally
+from offbeat.ingest.files.records import FileOptions, NamedSeries, Piece, SeriesKey, Tally, joined_columns
 from offbeat.ingest.files.samples import SampleReader
 from offbeat.ingest.files.tables import open_table
 from offbeat.units import SECOND, to_datetime
@@ -59,9 +59,7 @@ def _pieces(reader: SampleReader, options: FileOptions, tally: Tally) -> Iterato
 
 def _joined(parts: list[Piece], integer_index: bool, tally: Tally) -> Piece:
     """In order of time, without values that aren't finite, and with the last row of each repeated time."""
-    times = np.concatenate([part.times for part in parts])
-    values = np.concatenate([part.values for part in parts])
-    marks = [part.marks for part in parts if part.marks is not None]
+    times, values, marks = joined_columns(parts)
     kept = np.flatnonzero(np.isfinite(values))
     tally.count(Tally.NOT_FINITE, len(values) - len(kept))
     if (np.diff(times) <= 0).any():
@@ -73,6 +71,4 @@ def _joined(parts: list[Piece], integer_index: bool, tally: Tally) -> Piece:
             advice = f"first: {when}; --by tells series apart, and --step with --aggregate combines rows"
             tally.count("Replaced {n} row{s} by a later one with the same time", len(replaced), advice)
             kept = np.delete(kept, replaced)
-    return Piece(
-        parts[0].metric, parts[0].labels, times[kept], values[kept], np.concatenate(marks)[kept] if marks else None
-    )
+    return Piece(parts[0].metric, parts[0].labels, times[kept], values[kept], None if marks is None else marks[kept])

@@ -51,6 +51,13 @@ class Piece:
         return self.metric, frozenset(self.labels.items())
 
 
+def joined_columns(pieces: list[Piece]) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.uint8] | None]:
+    """The times, values and marks of pieces from one file, end to end."""
+    marks = [piece.marks for piece in pieces if piece.marks is not None]
+    times, values = [piece.times for piece in pieces], [piece.values for piece in pieces]
+    return np.concatenate(times), np.concatenate(values), np.concatenate(marks) if marks else None
+
+
 @dataclass(frozen=True)
 class NamedSeries:
     """A whole series: times strictly rising, values finite."""

@@ -1,16 +1,16 @@
 """Turns a table's rows into pieces of series, and keeps count of what it leaves out."""
 
-import json
-import unicodedata
 from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import quoted, tidied
 from offbeat.ingest.files.columns import Columns
+from offbeat.ingest.files.identities import Identities
 from offbeat.ingest.files.numbers import NumberReader
 from offbeat.ingest.files.records import ROW, FileOptions, Piece, Tally
 from offbeat.ingest.files.tables import Table
@@ -18,14 +18,14 @@ from offbeat.ingest.files.times import INDEX, TimeReader
 from offbeat.ingest.files.zones import WallClock
 
 # Parsed columns sit beside the user's, under names that `column_name` never gives.
-_TIME, _MARK = "#time", "#mark"
+_TIME, _MARK, _PLACE = "#time", "#mark", "#place"
 # A few bad cells are slips, and are skipped. More than this share means that the column is misunderstood.
 _MOST_UNREADABLE = 0.2
 
 
 class SampleReader:
     def __init__(self, table: Table, stem: str, options: FileOptions, tally: Tally) -> None:
-        self._stem, self._options, self._tally = stem, options, tally
+        self._tally = tally
         chunks = table.chunks(tally)
         first = next(chunks, None)
         if first is None or first.is_empty():
@@ -44,34 +44,26 @@ class SampleReader:
         self._numbers = NumberReader(
             options.decimal, table.separator, lambda: (self._value_cells(self._whole(c)) for c in table.chunks())
         )
-        self._spellings: dict[tuple[str, str], str] = {}
-        self._inconsistent: set[str] = set()
+        self._identities = Identities(self._layout, stem, options.metric, tally)
         self.integer_index = self._times.format == INDEX
 
     def pieces(self) -> Iterator[Piece]:
+        layout = self._layout
         for chunk in self._chunks:
             self._rows_seen += chunk.height
             rows = self._timed(self._whole(chunk))
-            rows = rows.with_columns(self._read_values(rows, name) for name in self._layout.values)
-            if self._layout.marks:
-                marks = self._numbers.read(rows[self._layout.marks]).fill_nan(None).fill_null(0) != 0
-                rows = rows.with_columns(marks.cast(pl.UInt8).alias(_MARK))
-            if not self._layout.keys:
-                yield from self._pieces_of(rows, {})
-                continue
-            for key, group in rows.partition_by(self._layout.keys, as_dict=True).items():
-                cells = dict(zip(self._layout.keys, map(_label_text, key), strict=True))
-                self._notice_lookalikes(cells)
-                yield from self._pieces_of(group, cells)
-
-    def _notice_lookalikes(self, cells: dict[str, str]) -> None:
-        """`web` and `WEB.` stay two series, as in Prometheus, but that is likely a slip."""
-        for name in self._layout.by:
-            text = cells[name]
-            first = self._spellings.setdefault((name, unicodedata.normalize("NFKC", text).casefold().rstrip(".")), text)
-            if first != text and name not in self._inconsistent:
-                self._inconsistent.add(name)
-                self._tally.say(f"Kept {quoted(first)} and {quoted(text)} in the column {name} as separate series")
+            for name in layout.empty:
+                if rows[name].count() and tidied(rows[name]).count():
+                    self._tally.say(f"Did not use the column {name}, which is empty at first; see --value and --by")
+            cells = [rows[name] for name in layout.values]
+            for column, values in zip(cells, self._numbers.read(cells), strict=True):
+                self._report_missing(rows[ROW], column, values)
+                rows = rows.with_columns(values.alias(column.name))
+            if layout.marks:
+                [marks] = self._numbers.read([rows[layout.marks]])
+                rows = rows.with_columns((marks.fill_nan(None).fill_null(0) != 0).cast(pl.UInt8).alias(_MARK))
+            for name in layout.values or [""]:
+                yield from self._pieces_of(rows.drop_nulls(name) if name and rows[name].has_nulls() else rows, name)
 
     def _whole(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """With the first chunk's columns: JSON objects need not all have the same keys."""
@@ -99,7 +91,7 @@ class SampleReader:
             lacking = times["time"].is_null()
             self._report_untimed(chunk.filter(lacking), tidied(cells.filter(lacking)))
             chunk, times = chunk.filter(~lacking), times.filter(~lacking)
-        keys = {f"#{name}": chunk[name] for name in self._layout.keys}
+        keys = {f"key {name}": chunk[name] for name in self._layout.keys}
         utc = self._clock.to_utc(times.hstack([chunk[ROW], *(key.alias(name) for name, key in keys.items())]), [*keys])
         return chunk.hstack([utc.alias(_TIME)])
 
@@ -115,18 +107,14 @@ class SampleReader:
         if len(others):
             self._tally.count("Skipped {n} row{s} without a time", len(others), f"first: row {others[0]}")
 
-    def _read_values(self, rows: pl.DataFrame, name: str) -> pl.Series:
-        values = self._numbers.read(rows[name])
-        if values.has_nulls():
-            lacking = rows.select(ROW, name).filter(values.is_null())
-            cells = tidied(lacking[name])
-            empty = lacking[ROW].filter(cells.is_null())
-            if len(empty):
-                self._tally.count("Skipped {n} empty cell{s}", len(empty), f"first: row {empty[0]}")
-            advice = "name the column with --value, or its decimal mark with --decimal"
-            garbled = lacking[ROW].filter(cells.is_not_null())
-            self._report_unreadable(garbled, cells.drop_nulls(), "number", advice)
-        return values.alias(name)
+    def _report_missing(self, numbers: pl.Series, cells: pl.Series, values: pl.Series) -> None:
+        if not values.has_nulls():
+            return
+        numbers, cells = numbers.filter(values.is_null()), tidied(cells.filter(values.is_null()))
+        if len(empty := numbers.filter(cells.is_null())):
+            self._tally.count("Skipped {n} empty cell{s}", len(empty), f"first: row {empty[0]}")
+        advice = "name the column with --value, or its decimal mark with --decimal"
+        self._report_unreadable(numbers.filter(cells.is_not_null()), cells.drop_nulls(), "number", advice)
 
     def _report_unreadable(self, numbers: pl.Series, cells: pl.Series, what: str, advice: str) -> None:
         if cells.is_empty():
@@ -136,25 +124,26 @@ class SampleReader:
         example = f"first: {quoted(cells[0])} in row {numbers[0]}"
         self._tally.count(f"Skipped {{n}} unreadable {what}{{s}}", len(cells), example)
 
-    def _pieces_of(self, rows: pl.DataFrame, cells: dict[str, str]) -> Iterator[Piece]:
-        layout = self._layout
-        labels = _parse_labels(cells.get(layout.labels or "", ""), rows) | {name: cells[name] for name in layout.by}
-        labels = {name: text for name, text in labels.items() if text}  # As in Prometheus, empty means absent.
-        for column in layout.values or [""]:
-            present = rows.filter(rows[column].is_not_null()) if column and rows[column].has_nulls() else rows
-            if present.is_empty():
-                continue
-            own_name = "_".join(
-                filter(None, [cells.get(layout.metric or ""), column if len(layout.values) > 1 else ""])
-            )
-            apart = {"series": own_name} if own_name and self._options.metric else {}
-            yield Piece(
-                metric=self._options.metric or own_name or self._stem,
-                labels=labels | apart,
-                times=present[_TIME].to_numpy(),
-                values=present[column].to_numpy() if column else np.ones(present.height),
-                marks=present[_MARK].to_numpy() if layout.marks else None,
-            )
+    def _pieces_of(self, rows: pl.DataFrame, column: str) -> Iterator[Piece]:
+        """Without a `column`, each row counts as 1."""
+        times = rows[_TIME].to_numpy()
+        values = rows[column].to_numpy() if column else np.ones(rows.height)
+        marks = rows[_MARK].to_numpy() if self._layout.marks else None
+        for key, places in _groups(rows, self._layout.keys):
+            metric, labels = self._identities.of(key, column)
+            yield Piece(metric, labels, times[places], values[places], None if marks is None else marks[places])
+
+
+def _groups(rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[tuple[object, ...], slice | NDArray[np.uint32]]]:
+    """Each distinct key, with where its rows are."""
+    if rows.is_empty():
+        return
+    if not keys:
+        yield (), slice(None)
+        return
+    groups = rows.select(keys).with_row_index(_PLACE).group_by(keys, maintain_order=True).agg(_PLACE)
+    places = np.split(groups[_PLACE].explode().to_numpy(), np.cumsum(groups[_PLACE].list.len().to_numpy())[:-1])
+    yield from zip(groups.select(keys).iter_rows(), places, strict=True)
 
 
 def _time_part(name: str, names: list[str]) -> pl.Expr:
@@ -167,27 +156,3 @@ def _time_part(name: str, names: list[str]) -> pl.Expr:
     if name == "minute":
         return ":" + cell.str.zfill(2)
     return " " + (cell.str.replace(r"^\d+$", "${0}:00") if name == "hour" and "minute" not in names else cell)
-
-
-def _label_text(cell: object) -> str:
-    """An accent typed in two ways should not make two series."""
-    return "" if cell is None else _storable(unicodedata.normalize("NFC", str(cell))).strip()
-
-
-def _storable(text: str) -> str:
-    """Postgres can hold no NUL, nor the half of a character that a JSON escape can stand for."""
-    return text.replace("\0", "").encode(errors="replace").decode()
-
-
-def _parse_labels(text: str, rows: pl.DataFrame) -> dict[str, str]:
-    try:
-        labels = json.loads(text or "{}")
-    except ValueError:
-        labels = None
-    if not isinstance(labels, dict):
-        raise OffbeatError(f"row {rows[ROW][0]}: the labels {quoted(text)} are not a JSON object")
-    return {
-        _storable(name): _storable(item) if isinstance(item, str) else json.dumps(item)
-        for name, item in labels.items()
-        if item is not None
-    }

@@ -5,11 +5,12 @@ import csv
 import gzip
 import io
 import json
+import re
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,7 +18,7 @@ from typing import Any, TextIO
 import polars as pl
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.files.cells import quoted
+from offbeat.ingest.files.cells import is_figure, quoted
 from offbeat.ingest.files.delimited import blocks_of_lines, find_separator, frame_of_rows, read_delimited
 from offbeat.ingest.files.header import HEAD_ROWS, distinct_names, find_header
 from offbeat.ingest.files.records import ROW, FileOptions, Tally
@@ -52,12 +53,12 @@ class Table:
         tally.share_read = 1.0
 
     def _read_text(self, text: TextIO, tally: Tally) -> Iterator[pl.DataFrame]:
-        opening = "".join(text.read(256).split())
+        opening = text.read(256)
         text.seek(0)
-        if opening.startswith("{"):
-            return _read_json_lines(text)
-        if opening.startswith("[{"):
+        if re.match(r"\s*\[\s*\{", opening):
             return iter([_frame_of_objects(_parse_json(text.read(), 1), 1)])
+        if re.search(r'^\s*\{\s*"', opening, re.MULTILINE):
+            return _read_json_lines(text)
         self.separator = find_separator(text)
         text.seek(0)
         return read_delimited(text, self.separator, tally)
@@ -121,16 +122,22 @@ def _read_workbook(raw: io.BufferedReader, wanted: str | None, tally: Tally) -> 
         if not sheets:
             raise OffbeatError(f"no sheet {quoted(wanted)}; there are {', '.join(workbook.sheet_names)}")
         loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in sheets)
-        sheet = next((found for found in loaded if found.height), None)
+        sheet = next((found for found in loaded if _has_figures(found.to_python(nrows=HEAD_ROWS))), None)
     except CalamineError as error:
         raise OffbeatError("not a spreadsheet that can be read; if it is a zip archive, unpack it") from error
     if sheet is None:
-        raise OffbeatError("the file is empty")
+        raise OffbeatError("found no sheet with rows of data")
     if len(sheets) > 1:
         tally.say(f"Read only the sheet {quoted(sheet.name)}; --sheet picks another")
     rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
     names, above = find_header(rows[:HEAD_ROWS], tally)
     yield frame_of_rows(rows[above:], names, above + 1)
+
+
+def _has_figures(rows: Sequence[Sequence[object]]) -> bool:
+    """A cover sheet has no row with two."""
+    widest = max(map(len, rows), default=0)
+    return any(sum(is_figure(_cell_text(cell)) for cell in row) >= min(widest, 2) for row in rows)
 
 
 def _read_json_lines(text: TextIO) -> Iterator[pl.DataFrame]:
@@ -166,7 +173,8 @@ def _cell_text(cell: object) -> str:
     if isinstance(cell, dict | list | bool):
         return json.dumps(cell)
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")  # A spreadsheet has only floats, and shop 7 is not "7.0".
+        # A spreadsheet has only floats, but shop 7 is not "7.0". And as 1.2340, a float cannot pass for thousands.
+        return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell).removesuffix(".0"))
     return "" if cell is None else str(cell)
 
 
