@@ -6,7 +6,8 @@ from offbeat.cli.main import main
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(tmp_path, monkeypatch, _no_outside_settings):
+    monkeypatch.delenv("OFFBEAT_CONFIG")
     monkeypatch.chdir(tmp_path)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from offbeat.cli.backtest.detector import detect
 from offbeat.rules import Rule
+from tests.support.service import environment
 
 SPIKE, DROP = 1500, 1800
 
@@ -148,7 +149,7 @@ def test_a_pipe_works_and_loads_neither_database_nor_detector_into_the_command(l
     done = subprocess.run(
         [sys.executable, "-P", "-c", script, "backtest", "-", "--out", "out"],
         input=latency.to_csv(index=False),
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=environment(),
         capture_output=True,
         text=True,
     )

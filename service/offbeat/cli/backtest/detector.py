@@ -96,10 +96,10 @@ def _end_with_the_command() -> None:
 def _prepare_server() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends server and workers without a traceback.
     gc.disable()  # Imports make many objects and no garbage.
-    import offbeat.detect.replay  # noqa: F401
     from offbeat.detect.scoring import warm_up
 
     warm_up()
+    detect(Rule(), np.zeros(1, np.int64), np.zeros(1))  # For its imports.
     gc.freeze()
     gc.enable()
     # It has nothing to save, and whoever reads the command's output waits for as long as it takes to tear down.
