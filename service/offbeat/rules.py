@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -20,7 +21,8 @@ class Change(NamedTuple):
 NO_CHANGE = Change()
 
 DEFAULT_DETECTOR = "default"
-DETECTORS = (DEFAULT_DETECTOR,)
+TORCH_DETECTORS = ("lstm", "gan")
+DETECTORS = (DEFAULT_DETECTOR, "bollinger", "svm", "arima", "kmeans", *TORCH_DETECTORS)
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,13 @@ def _holidays(written: object) -> str:
     return str(written).upper()
 
 
+def _detector(written: object) -> str:
+    name = one_of(*DETECTORS)(written)
+    if name in TORCH_DETECTORS and not find_spec("torch"):
+        raise ValueError("this detector needs torch, which is an extra: pip install 'offbeat[lstm]'")
+    return name
+
+
 class Setting(NamedTuple):
     field: str
     parse: Callable[[object], object]
@@ -126,5 +135,5 @@ SETTINGS = {
     "holidays": Setting("holidays", _holidays, "whose public holidays to expect, such as US or DE-BY"),
     "watch": Setting("watch", parse_flag, "false keeps samples and averages, and scores nothing"),
     "ema_span": Setting("ema_span", lambda written: _number(written, 1), "the span of ema, in samples"),
-    "detector": Setting("detector", one_of(*DETECTORS), f"how to score: {', '.join(DETECTORS)}"),
+    "detector": Setting("detector", _detector, f"how to score: {', '.join(DETECTORS)}"),
 }

@@ -1,4 +1,4 @@
-"""The textbook detectors that a rule can choose instead of the default."""
+"""The textbook detectors that a rule can choose instead of the default. Each is a module that bears its name."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,4 +12,8 @@ from offbeat.units import FAR_FUTURE
 
 def replay(model: NDArray[np.void], rule: Rule, history: History, until: int = FAR_FUTURE) -> Replayed:
     """Like `offbeat.detect.replay.replay`, with the detector that the rule names."""
-    return replay_default(model, rule, history, until)
+    if not rule.is_classic:
+        return replay_default(model, rule, history, until)
+    from offbeat.detect.classics.runner import replay_classic  # Most processes never need it.
+
+    return replay_classic(model, rule, history, until)
