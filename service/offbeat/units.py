@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -37,6 +38,28 @@ def parse_duration(text: object) -> int:
     if micros > 36_500 * DAY:
         raise ValueError("expected a duration of at most 100 years")
     return micros
+
+
+class Step(NamedTuple):
+    every: str  # As Polars writes it. Days and longer follow the calendar.
+    micros: int  # Its usual length.
+
+
+def parse_step(text: object) -> Step:
+    """
+    >>> [parse_step(text).every for text in ("90s", "24h", "1w", "3mo")]
+    ['90000000us', '1d', '1w', '3mo']
+    """
+    if months := re.fullmatch(r"([1-9]\d{0,2})mo", str(text)):
+        return Step(str(text), int(months[1]) * 30 * DAY)
+    try:
+        micros = parse_duration(text)
+    except ValueError:
+        micros = 0
+    if micros < SECOND // 1000:
+        raise ValueError("expected a duration such as 15m, 1h, 1d, 1w or 1mo")
+    size, unit = next((size, unit) for size, unit in ((WEEK, "w"), (DAY, "d"), (1, "us")) if micros % size == 0)
+    return Step(f"{micros // size}{unit}", micros)
 
 
 def describe_duration(micros: int) -> str:

@@ -55,9 +55,11 @@ CREATE TABLE offbeat.series (
     labels        jsonb NOT NULL,
     status        text NOT NULL DEFAULT 'learning',
     status_detail text,
-    derived_from  bigint REFERENCES offbeat.series,
+    derived_from  bigint REFERENCES offbeat.series,  -- of a merged series, its first member
+    derivation    text CHECK (derivation IN ('rate', 'buckets')),
+    root_metric   text,                   -- of a derived series, the metric as it was sent
     is_counter    boolean NOT NULL DEFAULT false,  -- by its sender's word; a rule can say otherwise
-    ended_at      timestamptz,            -- set by a stale marker, and cleared by a later sample
+    ended_at      timestamptz,            -- its last stale marker, which any later sample voids
     created_at    timestamptz NOT NULL,   -- when its first sample arrived
     shard         smallint NOT NULL,      -- the inbox partition that its rows fall into
     digest        bytea NOT NULL UNIQUE,  -- of metric and labels, which may be too long for an index

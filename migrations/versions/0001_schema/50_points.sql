@@ -100,7 +100,10 @@ RETURNS TABLE (
                   'above max', 'below min'])[p.reason],
            nullif(p.cma, 'NaN'), nullif(p.ema, 'NaN'), nullif(p.trend, 'NaN'), nullif(p.seasonal, 'NaN')
     FROM offbeat.stored_points($1, $2, $3) p
-    ORDER BY p.time
+    UNION ALL
+    SELECT e.time, e.value, NULL, NULL, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL
+    FROM offbeat.events e WHERE e.series_id = $1 AND e.time BETWEEN $2 AND $3
+    ORDER BY 1
 $$;
 
 CREATE FUNCTION offbeat.hourly(series_id bigint, since timestamptz, until timestamptz)

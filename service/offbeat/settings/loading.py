@@ -29,8 +29,10 @@ _PLAIN_KEYS = (
     "public_url",
     "grafana_url",
     "heartbeat_url",
+    "max_series",
     "timezone",
 )
+_LARGEST = {"port": 65535, "max_series": 10**9}
 _VARIABLES = {f"OFFBEAT_{key.upper()}": key for key in (*_PLAIN_KEYS, "notify", "config")}
 
 
@@ -45,6 +47,7 @@ class Settings:
     public_url: str | None = None
     grafana_url: str | None = None
     heartbeat_url: str | None = field(default=None, repr=False)
+    max_series: int = 1_000_000
     timezone: str = "UTC"
     channels: tuple[Channel, ...] = ()
     rules: tuple[RuleEntry, ...] = ()
@@ -56,14 +59,20 @@ class Settings:
         host = "localhost" if self.host in ("0.0.0.0", "::") else self.host
         return (self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip("/")
 
-    def policy_for(self, metric: str, labels: Mapping[str, str]) -> Policy:
-        matching = tuple(i for i, entry in enumerate(self.rules) if entry.selector.matches(metric, labels))
+    def policy_for(self, metric: str, labels: Mapping[str, str], alias: str | None = None) -> Policy:
+        """A rule for `alias`, another name of the metric, counts too."""
+        names = (metric, alias) if alias else (metric,)
+        matching = tuple(i for i, e in enumerate(self.rules) if any(e.selector.matches(n, labels) for n in names))
         if matching not in self._policies:
             policy = Policy(Rule(timezone=self.timezone))
             for entry in (self.rules[i] for i in matching):
                 policy = policy.updated(entry)
             self._policies[matching] = policy
         return self._policies[matching]
+
+    def has_rule_with(self, section: str, key: str) -> bool:
+        """Lets the common case, in which no rule uses a feature, skip it altogether."""
+        return any(entry.sections.get(section, {}).get(key) for entry in self.rules)
 
     def rule_for(self, metric: str, labels: Mapping[str, str]) -> Rule:
         return self.policy_for(metric, labels).rule
@@ -143,9 +152,9 @@ def _rule(number: int, table: dict[str, object]) -> RuleEntry:
 
 
 def _plain(key: str, value: object) -> Any:
-    if key == "port":
-        if not re.fullmatch(r"[0-9]{1,5}", str(value)) or not 0 < int(str(value)) < 2**16:
-            raise OffbeatError(f"port = {value!r}: expected a number from 1 to 65535")
+    if most := _LARGEST.get(key):
+        if not re.fullmatch(r"[0-9]{1,10}", str(value)) or not 0 < int(str(value)) <= most:
+            raise OffbeatError(f"{key} = {value!r}: expected a number from 1 to {most}")
         return int(str(value))
     if not isinstance(value, str) or not value:
         raise OffbeatError(f"{key} must be text, and not empty")

@@ -32,15 +32,15 @@ class Transaction:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
 
-    def run(self, name: str, /, *, shard: int | None = None, **parameters: object) -> psycopg.Cursor[Any]:
+    def run(self, name: str, partition: int | None = None, /, **parameters: object) -> psycopg.Cursor[Any]:
         cursor = self._connection.cursor(binary=True, row_factory=namedtuple_row)
-        return cursor.execute(query(name, shard).encode(), parameters)
+        return cursor.execute(query(name, partition).encode(), parameters)
 
-    def rows(self, name: str, /, **parameters: Any) -> list[Any]:
+    def rows(self, name: str, /, **parameters: object) -> list[Any]:
         return self.run(name, **parameters).fetchall()
 
-    def row(self, name: str, /, **parameters: Any) -> Any:
-        return self.run(name, **parameters).fetchone()
+    def row(self, name: str, partition: int | None = None, /, **parameters: object) -> Any:
+        return self.run(name, partition, **parameters).fetchone()
 
     def copy(self, table: str, encoded_rows: bytes) -> None:
         """`encoded_rows` are in COPY's binary format, without its header and trailer."""
@@ -69,9 +69,9 @@ def _queries() -> dict[str, str]:
     return found
 
 
-def query(name: str, shard: int | None = None) -> str:
-    """`shard` picks the inbox partition, for the queries that name one."""
-    return _queries()[name].strip().replace("{shard}", str(shard))
+def query(name: str, partition: int | None = None) -> str:
+    """`partition` picks the inbox's, for the queries that name one."""
+    return _queries()[name].strip().replace("{shard}", str(partition))
 
 
 def explain(error: BaseException) -> str:

@@ -40,9 +40,17 @@ def read_points(tx: Transaction, series_id: int, since: int, until: int) -> Reco
 
 
 def append_rows(tx: Transaction, points: Records) -> None:
-    columns = {name: points[name] for name in POINT.names or ()}
-    columns["time"] = points["time"] - binary.POSTGRES_EPOCH
-    tx.copy("recent_points", binary.encode_columns(columns))
+    _append(tx, "recent_points", POINT, points)
+
+
+def append_events(tx: Transaction, samples: Records) -> None:
+    _append(tx, "events", SAMPLE, samples)
+
+
+def _append(tx: Transaction, table: str, layout: np.dtype[np.void], records: Records) -> None:
+    columns = {name: records[name] for name in layout.names or ()}
+    columns["time"] = records["time"] - binary.POSTGRES_EPOCH
+    tx.copy(table, binary.encode_columns(columns))
 
 
 def replace_points(tx: Transaction, series_id: int, since: int, end: int, points: Records, rows_since: int) -> None:

@@ -1,5 +1,6 @@
 """The catalogue of series."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,15 +16,22 @@ class Series(NamedTuple):
     shard: int
     created_at: int
     basis: int | None
-    source_metric: str | None  # That of the series which this one is derived from.
+    is_counter: bool
+    is_retired: bool
+    derivation: str | None
+    root_metric: str | None
 
 
-def find_or_create_series(tx: Transaction, keys: Collection[bytes], created_at: Sequence[int]) -> dict[bytes, int]:
-    """The id for each of some distinct keys."""
-    texts = [key.decode() for key in keys]
-    tx.run("create_series", keys=texts, created_at=list(created_at))
-    # A statement of its own, so that it sees what a concurrent writer has just created.
-    return {key: row.id for key, row in zip(keys, tx.rows("find_series", keys=texts), strict=True)}
+def find_or_create_derived(
+    tx: Transaction, derivation: str, wanted: Sequence[tuple[int, str, Collection[str]]]
+) -> dict[int, int]:
+    """For each (source id, metric, labels to leave out), the derived series' id by the source's.
+
+    A source is missing from the answer if someone writes a series of that name, which is then theirs.
+    """
+    rows = json.dumps([{"id": id_, "metric": metric, "without": list(without)} for id_, metric, without in wanted])
+    tx.run("create_derived", rows=rows, derivation=derivation)
+    return dict(tx.rows("find_derived", rows=rows, derivation=derivation))
 
 
 def read_series(tx: Transaction, ids: Collection[int]) -> dict[int, Series]:

@@ -6,10 +6,10 @@ It works from the database alone, a bounded window of whole days a transaction, 
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.detect.classics import replay
 from offbeat.detect.learn import Fit
 from offbeat.detect.model import new_models
 from offbeat.detect.records import RESULT
-from offbeat.detect.replay import replay
 from offbeat.detect.summary import SLOT, History
 from offbeat.settings import Policy, Settings
 from offbeat.store.binary import Records
@@ -18,12 +18,12 @@ from offbeat.store.database import Transaction
 from offbeat.store.inbox import as_arrivals, reject_replaced
 from offbeat.store.models import read_checkpoints, save_checkpoints, save_profile
 from offbeat.store.points import columns_of, read_points, read_samples, read_slots, replace_points, with_results
-from offbeat.store.series import read_series, save_statuses
-from offbeat.units import DAY, FAR_FUTURE, FAR_PAST, day_start
+from offbeat.store.series import Series, read_series, save_statuses
+from offbeat.units import FAR_FUTURE, FAR_PAST, day_start
 from offbeat.worker.arrivals import are_live, keep_latest
+from offbeat.worker.derived import derive_rates, link_derived, mark_buckets
 from offbeat.worker.incidents import found, reconcile_incidents
 from offbeat.worker.policies import basis_of, policy_of
-from offbeat.worker.rates import derive_rates
 from offbeat.worker.statuses import status_row
 
 WINDOW_SAMPLES = 100_000
@@ -75,11 +75,10 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
         are_live(samples, series.created_at, int(model["step"][0]), policy.alerting.notify_within)
     ]
     reconcile_incidents(tx, settings, series_id, [found(series_id, i, live_times) for i in incidents], after, end)
-    if policy.shaping.counter:
-        derive_rates(tx, samples[max(np.searchsorted(history.times, since) - 1, 0) :])
+    _pass_on_to_derived(tx, series, policy, samples, since)
     if good := [fit for fit in fits if not fit.error]:
         save_profile(tx, series_id, good[-1].through, good[-1].description)
-    save_statuses(tx, [status_row(series_id, model[0], fits[-1] if fits else None)])
+    save_statuses(tx, [status_row(series_id, model[0], policy.rule.watch, fits[-1] if fits else None)])
     tx.run("end_catch_up_turn", series_id=series_id, done=end == FAR_FUTURE, stale_since=max(since, end))
 
 
@@ -110,6 +109,21 @@ def _replay_with_checkpoints(
     if model["incident"]["started_at"][0] != FAR_PAST:
         incidents.append(model["incident"][0])
     return np.concatenate(results), incidents, fits
+
+
+def _pass_on_to_derived(tx: Transaction, series: Series, policy: Policy, samples: Records, since: int) -> None:
+    if since == FAR_PAST:
+        tx.run("forget_member", member_id=series.id)
+    if not (derived_id := link_derived(tx, [(series, policy)]).get(series.id)):
+        return
+    first = int(np.searchsorted(samples["time"], since))
+    if policy.shaping.counter:
+        readings = samples[max(first - 1, 0) :]
+        derive_rates(tx, np.full(len(readings), derived_id), readings)
+    else:
+        mark_buckets(tx, np.full(len(samples) - first, derived_id), samples[first:])
+        if since == FAR_PAST:
+            tx.run("mark_events", member_id=series.id, series_id=derived_id)
 
 
 def _stops(times: NDArray[np.int64], after: int, since: int) -> list[int]:

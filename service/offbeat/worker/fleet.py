@@ -33,7 +33,9 @@ MEMBER = np.dtype(
         ("notify_within", "i8"),
         ("saved_count", "i8"),  # The model's count at its last checkpoint.
         ("asked_through", "i8"),  # The last fit that was put in the queue.
+        ("derived_id", "i8"),  # The series that is made from this one, or 0.
         ("is_counter", "?"),
+        ("takes_events", "?"),
     ],
     align=True,
 )
@@ -66,7 +68,7 @@ class Fleet:
     def held_rows(self) -> Rows:
         return np.flatnonzero(self.members["serial"])
 
-    def add(self, series: Series, policy: Policy, model: np.void) -> None:
+    def add(self, series: Series, policy: Policy, model: np.void, derived_id: int) -> None:
         if not self._free_rows:
             self._grow()
         if series.id >= len(self._row_by_id) - 1:  # The last place stays -1, for ids past the end.
@@ -77,7 +79,8 @@ class Fleet:
         self.models[row] = model
         self.members[row] = (
             *(series.id, next(self._serials), series.shard, rule_id, basis_of(policy)),
-            *(series.created_at, policy.alerting.notify_within, model["count"], FAR_PAST, policy.shaping.counter),
+            *(series.created_at, policy.alerting.notify_within, model["count"], FAR_PAST, derived_id),
+            *(bool(policy.shaping.counter), bool(policy.shaping.aggregate)),
         )
 
     def _grow(self) -> None:

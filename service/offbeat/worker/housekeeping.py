@@ -1,19 +1,22 @@
-"""Keeping the tables small: finished days become chunks, and drained inbox partitions give back their space."""
+"""Keeping the tables small: finished days become chunks, ended series retire, and drained inboxes shrink."""
 
+import numpy as np
 from sqlalchemy import Engine
 
-from offbeat.store.database import query, transaction
+from offbeat.store.database import Transaction, query, transaction
+from offbeat.store.incidents import announce
 from offbeat.store.leases import Leases, fence
 from offbeat.store.points import read_points, replace_points
 from offbeat.units import DAY
+from offbeat.worker.fleet import Fleet
 
 _SERIES_A_PAGE = 1000
 _DAYS_A_TURN = 100  # Catch-up shares this thread, and must not wait long.
 _PARTITION_BYTES = 1 << 20
 
 
-def compact_next(engine: Engine, leases: Leases, from_id: int) -> int | None:
-    """Compact a day of each series on a page. Returns where to go on, or None after the last page."""
+def compact_next(engine: Engine, leases: Leases, from_id: int) -> tuple[list[int], int | None]:
+    """Compact a day of each series on a page. Returns the series it is done with, and where to go on, if anywhere."""
     with transaction(engine) as tx:
         page = tx.rows("find_finished_days", shards=list(leases), from_id=from_id, most=_SERIES_A_PAGE)
     finished = [row for row in page if row.day is not None][:_DAYS_A_TURN]
@@ -23,8 +26,16 @@ def compact_next(engine: Engine, leases: Leases, from_id: int) -> int | None:
             end = day + DAY
             replace_points(tx, series_id, day, end, read_points(tx, series_id, day, end - 1), rows_since=end)
     if finished:
-        return int(finished[0].series_id)  # It may have more.
-    return int(page[-1].series_id) + 1 if len(page) == _SERIES_A_PAGE else None
+        return [], int(finished[0].series_id)  # It may have more.
+    return [row.series_id for row in page], page[-1].series_id + 1 if len(page) == _SERIES_A_PAGE else None
+
+
+def retire(tx: Transaction, fleet: Fleet, candidates: list[int]) -> None:
+    """Free the models of series that have ended, and close what they left open. A new sample brings one back."""
+    if retired := [row.id for row in tx.rows("retire_series", ids=candidates)]:
+        fleet.drop(fleet.rows_of(np.array(retired)))
+        ended = tx.rows("end_incidents_of", ids=retired, ending="series retired")
+        announce(tx, [(row.id, "resolved") for row in ended if row.told == "firing"])
 
 
 def vacuum_inbox(engine: Engine, leases: Leases) -> None:

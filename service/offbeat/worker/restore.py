@@ -4,14 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.detect.model import new_models
-from offbeat.settings import Settings
+from offbeat.rules import Rule
+from offbeat.settings import Policy, Settings
 from offbeat.store.database import Transaction
 from offbeat.store.models import read_checkpoints, save_checkpoints
 from offbeat.store.points import read_samples
-from offbeat.store.series import read_series
+from offbeat.store.series import Series, read_series
 from offbeat.units import FAR_FUTURE
+from offbeat.worker.derived import link_derived
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.policies import basis_of, policy_of
+from offbeat.worker.statuses import save_fleet_statuses
 
 # The most samples that a restart replays for a series. A new profile brings a checkpoint too, so it needs no fit.
 CHECKPOINT_EVERY = 256
@@ -31,12 +34,23 @@ def _restore_some(tx: Transaction, fleet: Fleet, settings: Settings, series_ids:
     known = [series.id for series in catalogue.values() if series.basis == basis_of(policies[series.id])]
     if new:
         tx.run("save_bases", ids=new, bases=[basis_of(policies[series_id]) for series_id in new])
+    # The classic detectors are not in the kernel, so all their samples go through catch-up.
+    new, known = ([i for i in ids if policies[i].rule.detector == Rule().detector] for ids in (new, known))
     checkpoints = dict(read_checkpoints(tx, known, [basis_of(policies[series_id]) for series_id in known]))
     blank = new_models(1)[0]
+    derived = link_derived(tx, [(catalogue[series_id], policies[series_id]) for series_id in new + known])
     for series_id in new + known:
-        fleet.add(catalogue[series_id], policies[series_id], checkpoints.get(series_id, blank))
+        model = checkpoints.get(series_id, blank)
+        fleet.add(catalogue[series_id], policies[series_id], model, derived.get(series_id, 0))
     if known:
         _replay_since_checkpoints(tx, fleet, known)
+    unset = [series.id for series in catalogue.values() if _needs_status(series, policies[series.id])]
+    rows = fleet.rows_of(np.array(unset, np.int64))
+    save_fleet_statuses(tx, fleet, rows[rows >= 0])
+
+
+def _needs_status(series: Series, policy: Policy) -> bool:
+    return series.is_retired or (series.basis is None and not policy.rule.watch)
 
 
 def _replay_since_checkpoints(tx: Transaction, fleet: Fleet, series_ids: list[int]) -> None:

@@ -11,17 +11,16 @@ from offbeat.settings import Settings
 from offbeat.store.binary import Records
 from offbeat.store.catch_ups import hold_back, read_behind, release_finished, request_catch_up
 from offbeat.store.database import Transaction
-from offbeat.store.inbox import as_arrivals, drain, reject_replaced
+from offbeat.store.inbox import drain, reject_replaced
 from offbeat.store.leases import Leases, fence
 from offbeat.store.points import SAMPLE, append_rows, read_samples, with_results
-from offbeat.store.series import save_statuses
 from offbeat.units import DAY
 from offbeat.worker.arrivals import are_live, keep_latest
+from offbeat.worker.feeding import pass_on_to_derived, set_events_aside
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.incidents import Found, found, record_incidents
-from offbeat.worker.rates import derive_rates
 from offbeat.worker.restore import CHECKPOINT_EVERY, checkpoint, restore, unsaved_samples
-from offbeat.worker.statuses import status_row
+from offbeat.worker.statuses import save_fleet_statuses
 
 
 class Ticked(NamedTuple):
@@ -36,14 +35,16 @@ def tick(tx: Transaction, fleet: Fleet, settings: Settings, leases: Leases) -> T
     fence(tx, leases)
     returned = release_finished(tx, leases)
     drained, more_waits = drain(tx, leases, fleet.directory)
-    arrivals, replaced = keep_latest(np.concatenate([returned, drained]))
-    reject_replaced(tx, replaced)
+    arrivals = np.concatenate([returned, drained])
+    behind = read_behind(tx, leases)
+    series_ids = np.setdiff1d(arrivals["series_id"], behind)
+    restore(tx, fleet, settings, series_ids[fleet.rows_of(series_ids) < 0])
 
-    is_behind = np.isin(arrivals["series_id"], read_behind(tx, leases))
+    arrivals, replaced = keep_latest(set_events_aside(tx, fleet, settings, arrivals))
+    reject_replaced(tx, replaced)
+    is_behind = np.isin(arrivals["series_id"], behind)
     hold_back(tx, arrivals[is_behind])
     arrivals = arrivals[~is_behind]
-    series_ids = np.unique(arrivals["series_id"])
-    restore(tx, fleet, settings, series_ids[fleet.rows_of(series_ids) < 0])
 
     in_order, out_of_order = _split_off_late(tx, fleet, arrivals)
     unscored = _score(tx, fleet, settings, in_order)
@@ -84,7 +85,7 @@ def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records)
     """Returns the samples that must wait, because they need a profile that is not ready."""
     if not len(arrivals):
         return arrivals
-    _derive_counter_rates(tx, fleet, arrivals)
+    pass_on_to_derived(tx, fleet, arrivals)
     rows = fleet.rows_of(np.unique(arrivals["series_id"]))
     count, status, profile = (fleet.models[name][rows] for name in ("count", "status", "profile_through"))
 
@@ -94,24 +95,12 @@ def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records)
     append_rows(tx, with_results(arrivals, scored.results)[is_scored])
     record_incidents(tx, settings, _found(fleet, rows, offsets, arrivals, scored))
     has_new_profile = fleet.models["profile_through"][rows] != profile
-    _save_statuses(tx, fleet, rows[has_new_profile | (count == 0) | (fleet.models["status"][rows] != status)])
+    save_fleet_statuses(tx, fleet, rows[has_new_profile | (count == 0) | (fleet.models["status"][rows] != status)])
     for row in rows[has_new_profile].tolist():
         del fleet.fits[row]
     checkpoint(tx, fleet, rows[has_new_profile | (unsaved_samples(fleet, rows) >= CHECKPOINT_EVERY)])
     fleet.queue_fits(rows)
     return arrivals[~is_scored]
-
-
-def _derive_counter_rates(tx: Transaction, fleet: Fleet, arrivals: Records) -> None:
-    readings = arrivals[fleet.members["is_counter"][fleet.rows_of(arrivals["series_id"])]]
-    if not len(readings):
-        return
-    rows = fleet.rows_of(np.unique(readings["series_id"]))
-    rows = rows[fleet.models["count"][rows] > 0]
-    previous = np.empty(len(rows), SAMPLE)
-    previous["series_id"] = fleet.members["series_id"][rows]
-    previous["time"], previous["value"] = fleet.models["last_time"][rows], fleet.models["last_value"][rows]
-    derive_rates(tx, keep_latest(np.concatenate([as_arrivals(previous), readings]))[0])
 
 
 def _found(fleet: Fleet, rows: Rows, offsets: NDArray[np.int64], arrivals: Records, scored: Scored) -> list[Found]:
@@ -121,9 +110,3 @@ def _found(fleet: Fleet, rows: Rows, offsets: NDArray[np.int64], arrivals: Recor
         is_live = are_live(own, member["created_at"], fleet.models["step"][rows[place]], member["notify_within"])
         incidents.append(found(int(member["series_id"]), record, own["time"][is_live]))
     return incidents
-
-
-def _save_statuses(tx: Transaction, fleet: Fleet, rows: Rows) -> None:
-    ids = fleet.members["series_id"][rows].tolist()
-    changes = zip(ids, rows.tolist(), strict=True)
-    save_statuses(tx, [status_row(series_id, fleet.models[row], fleet.fits.get(row)) for series_id, row in changes])

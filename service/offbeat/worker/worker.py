@@ -15,15 +15,17 @@ from offbeat.store.catch_ups import request_catch_up
 from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.store.series import list_series
+from offbeat.units import MINUTE
 from offbeat.worker.catch_up import take_turn
 from offbeat.worker.fleet import Fleet
-from offbeat.worker.housekeeping import compact_next, vacuum_inbox
+from offbeat.worker.housekeeping import compact_next, retire, vacuum_inbox
 from offbeat.worker.learn import learn_next
 from offbeat.worker.policies import basis_of, policy_of
 from offbeat.worker.restore import checkpoint, unsaved_samples
 from offbeat.worker.tick import Ticked, tick
 
 _CATCH_UPS_A_ROUND = 20
+_BACKLOG_BELOW = MINUTE
 _WORTH_A_CHECKPOINT = 16  # Fewer samples are quicker to replay than the model is to write.
 
 log = logging.getLogger(__name__)
@@ -122,7 +124,13 @@ class Worker:
         self._rules_checked = held
 
     def tidy(self) -> bool:
-        following = compact_next(self.engine, self.leases, self._compact_from)
+        held = self.leases
+        compacted, following = compact_next(self.engine, held, self._compact_from)
+        with self.fleet.lock, transaction(self.engine) as tx:
+            fence(tx, held)
+            # While samples wait, a series that looks silent may not be.
+            if tx.row("read_intake_horizon").horizon > tx.row("read_clock").now - _BACKLOG_BELOW:
+                retire(tx, self.fleet, compacted)
         self._compact_from = following or 0
         return following is not None
 

@@ -36,7 +36,8 @@ RETURNING samples, arrival, offbeat.micros(received_at) AS received_at, is_histo
 
 -- name: enqueue
 INSERT INTO offbeat.packed_inbox (shard, received_at, is_history, count, samples)
-VALUES (%(target)s, offbeat.moment(%(received_at)s), %(is_history)s, %(count)s, %(samples)b)
+SELECT shard, offbeat.moment(%(received_at)s), %(is_history)s, length(samples) / %(sample_bytes)s, samples
+FROM unnest(%(shards)b::smallint[], %(samples)b::bytea[]) AS given (shard, samples)
 
 -- name: reject_by_key
 INSERT INTO offbeat.rejected (metric, labels, time, value, reason)

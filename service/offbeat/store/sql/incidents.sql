@@ -39,3 +39,8 @@ WITH new AS (
 UPDATE offbeat.incident_records i SET told = latest.status
 FROM (SELECT DISTINCT ON (id) id, status FROM new ORDER BY id, place DESC) latest
 WHERE i.id = latest.id
+
+-- name: end_incidents_of
+UPDATE offbeat.incident_records SET ended_at = last_anomaly_at, ending = %(ending)s
+WHERE series_id = ANY(%(ids)b::bigint[]) AND ended_at IS NULL
+RETURNING id, told

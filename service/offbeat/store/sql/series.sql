@@ -1,28 +1,41 @@
 -- name: create_series
-INSERT INTO offbeat.series (metric, labels, created_at, digest, shard)
-SELECT metric, labels, created_at, digest, offbeat.shard_of(metric, labels)
-FROM (
-    SELECT name.*, offbeat.moment(created_at) AS created_at
-    FROM unnest(%(keys)b::text[], %(created_at)b::bigint[]) AS given (key, created_at), offbeat.split_key(key) name
-    OFFSET 0
-) wanted
-WHERE NOT EXISTS (SELECT FROM offbeat.series s WHERE s.digest = wanted.digest)
+INSERT INTO offbeat.series (metric, labels, created_at, is_counter, digest, shard)
+SELECT name.metric, name.labels, offbeat.moment(created_at), is_counter, digest, offbeat.shard_of(metric, labels)
+FROM unnest(%(keys)b::text[], %(created_at)b::bigint[], %(counters)b::boolean[]) AS given (key, created_at, is_counter),
+     offbeat.split_key(key) name
 ORDER BY digest  -- One order for all writers, so that they can't deadlock.
 ON CONFLICT (digest) DO NOTHING
 
 -- name: find_series
-SELECT s.id
+SELECT place - 1 AS place, s.id, s.shard, s.is_counter
 FROM unnest(%(keys)b::text[]) WITH ORDINALITY AS given (key, place), offbeat.split_key(key) name
 JOIN offbeat.series s USING (digest)
+
+-- name: read_names
+SELECT name.metric, offbeat.text_labels(name.labels) AS labels
+FROM unnest(%(keys)b::text[]) WITH ORDINALITY AS given (key, place), offbeat.split_key(key) name
 ORDER BY place
 
+-- name: count_active_series
+SELECT count(*) AS series FROM offbeat.series WHERE status <> 'retired' AND derivation IS NULL
+
+-- name: mark_counters
+UPDATE offbeat.series SET is_counter = true WHERE id = ANY(%(ids)b::bigint[]) AND NOT is_counter RETURNING id
+
+-- name: mark_ended
+UPDATE offbeat.series s SET ended_at = greatest(ended_at, offbeat.moment(marker.time))
+FROM (
+    SELECT id, time FROM unnest(%(ids)b::bigint[], %(times)b::bigint[]) AS given (id, time)
+    UNION ALL
+    SELECT rate.id, time FROM unnest(%(ids)b::bigint[], %(times)b::bigint[]) AS given (id, time)
+    JOIN offbeat.series rate ON rate.derived_from = given.id AND rate.derivation = 'rate'
+) marker
+WHERE s.id = marker.id
+
 -- name: read_series
-SELECT s.id, s.metric, offbeat.text_labels(s.labels) AS labels, s.shard, offbeat.micros(s.created_at) AS created_at,
-       s.basis, source.metric AS source_metric
-FROM offbeat.series s
-LEFT JOIN offbeat.series source ON source.id = s.derived_from
-WHERE s.id = ANY(%(ids)b::bigint[])
-ORDER BY s.id
+SELECT id, metric, offbeat.text_labels(labels) AS labels, shard, offbeat.micros(created_at) AS created_at,
+       basis, is_counter, status = 'retired' AS is_retired, derivation, root_metric
+FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[]) ORDER BY id
 
 -- name: list_series
 SELECT id FROM offbeat.series
@@ -44,19 +57,51 @@ SET basis = new.basis
 FROM unnest(%(ids)b::bigint[], %(bases)b::bigint[]) AS new (id, basis)
 WHERE s.id = new.id
 
--- name: find_or_create_rates
-WITH created AS (
-    INSERT INTO offbeat.series (metric, labels, created_at, digest, shard, derived_from)
-    SELECT name.metric, name.labels, s.created_at, name.digest, offbeat.shard_of(name.metric, name.labels), s.id
-    FROM offbeat.series s, offbeat.split_key(s.labels::text || chr(1) || s.metric || ':rate') name
-    WHERE s.id = ANY(%(ids)b::bigint[])
-    ORDER BY name.digest
-    ON CONFLICT (digest) DO NOTHING
-    RETURNING derived_from, id
-)
-SELECT * FROM created
-UNION ALL
-SELECT derived_from, id FROM offbeat.series WHERE derived_from = ANY(%(ids)b::bigint[])
+-- name: create_derived
+INSERT INTO offbeat.series (metric, labels, created_at, digest, shard, derived_from, derivation, root_metric)
+SELECT name.metric, name.labels, s.created_at, name.digest, offbeat.shard_of(name.metric, name.labels),
+       s.id, %(derivation)s, coalesce(s.root_metric, s.metric)
+FROM json_to_recordset(%(rows)s::json) AS wanted (id bigint, metric text, "without" text[])
+JOIN offbeat.series s USING (id),
+offbeat.split_key((s.labels - wanted."without")::text || chr(1) || wanted.metric) name
+WHERE NOT EXISTS (SELECT FROM offbeat.series known WHERE known.digest = name.digest)
+ORDER BY name.digest, s.created_at
+ON CONFLICT (digest) DO NOTHING
+
+-- name: find_derived
+SELECT s.id AS source_id, derived.id
+FROM json_to_recordset(%(rows)s::json) AS wanted (id bigint, metric text, "without" text[])
+JOIN offbeat.series s USING (id),
+offbeat.split_key((s.labels - wanted."without")::text || chr(1) || wanted.metric) name
+JOIN offbeat.series derived ON derived.digest = name.digest AND derived.derivation = %(derivation)s
 
 -- name: read_shards_of
-SELECT shard FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[]) ORDER BY id
+SELECT string_agg(int2send(shard), '' ORDER BY id) AS shards FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[])
+
+-- name: retire_series
+-- Among some series, those that ended a while ago, or have been silent for a week and for five of their usual gaps.
+WITH retired AS (
+    UPDATE offbeat.series SET status = 'retired', status_detail = cause
+    FROM (
+        SELECT s.id AS gone_id, CASE
+            WHEN s.ended_at >= last.time AND s.ended_at < now() - interval '10 minutes' THEN 'its sender ended it'
+            WHEN greatest(last.time, s.created_at) < now() - greatest(interval '7 days', 5 * (last.time - before.day))
+                THEN 'it has long been silent'
+        END AS cause
+        FROM offbeat.series s,
+        LATERAL (
+            SELECT greatest((SELECT max(time) FROM offbeat.recent_points WHERE series_id = s.id),
+                            (SELECT max(time) FROM offbeat.events WHERE series_id = s.id)) AS time
+        ) last,
+        LATERAL (SELECT max(day) AS day FROM offbeat.chunks WHERE series_id = s.id) before
+        WHERE s.id = ANY(%(ids)b::bigint[]) AND s.status <> 'retired'
+          AND NOT EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = s.id)
+    ) judged
+    WHERE id = gone_id AND cause IS NOT NULL
+    RETURNING id
+), freed AS (
+    -- The newest stays, so that a series which comes back goes on where it was.
+    DELETE FROM offbeat.checkpoints c USING retired
+    WHERE c.series_id = retired.id AND through < (SELECT max(through) FROM offbeat.checkpoints WHERE series_id = retired.id)
+)
+SELECT id FROM retired

@@ -1,0 +1,138 @@
+"""The door that every sample passes: it finds or creates the series, and turns away what cannot be used."""
+
+import logging
+import time
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.ingest.batch import STALE_BITS, Batch
+from offbeat.settings import Settings
+from offbeat.store.binary import Records
+from offbeat.store.database import Transaction
+from offbeat.store.packed import retract
+from offbeat.store.points import SAMPLE
+from offbeat.units import MINUTE, SECOND
+
+_MOST_AHEAD = 10 * MINUTE
+_YEAR_1 = -62_135_596_800 * SECOND
+_UNKNOWN, _DROPPED = 0, -1
+_RECOUNT_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Admitted(NamedTuple):
+    usable: NDArray[np.bool_]  # For each sample of the batch.
+    samples: Records
+    rejected: int
+
+
+class Directory:
+    """Series ids by key. Forget it after a rollback, which takes back the ids that the transaction created."""
+
+    _has_warned = False  # For the whole process.
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._ids: dict[bytes, int] = {}
+        self._counters: set[bytes] = set()
+        self._shards = np.zeros(0, np.int16)  # By id.
+        self._room, self._counted_at = 0, -np.inf
+
+    def admit(self, tx: Transaction, batch: Batch, received_at: NDArray[np.int64]) -> Admitted:
+        """Samples that can't be used go to `rejected`. Stale markers and dropped series' samples go nowhere."""
+        is_marker = batch.values.view(np.int64) == STALE_BITS
+        faults = {
+            "value is not finite": ~np.isfinite(batch.values) & ~is_marker,
+            "time is over 10 minutes in the future": batch.times - _MOST_AHEAD > received_at,
+            "time is before year 1": batch.times < _YEAR_1,
+        }
+        is_faulty = np.logical_or.reduce(list(faults.values()))
+        ids = self._look_up(batch)
+        if (ids == _UNKNOWN).any():
+            self._learn(tx, batch, ids == _UNKNOWN, ~is_faulty & ~is_marker, received_at)
+            ids = self._look_up(batch)
+        faults[f"over the limit of {self._settings.max_series} active series"] = (ids == _UNKNOWN) & ~is_marker
+        is_rejected = np.zeros(len(ids), bool)
+        for reason, faulty in faults.items():
+            if len(places := np.flatnonzero(faulty & ~is_rejected & (ids != _DROPPED))):
+                keys = [batch.keys[index].decode() for index in batch.key_index[places]]
+                times, values = batch.times[places].tolist(), batch.values[places].tolist()
+                tx.run("reject_by_key", keys=keys, times=times, values=values, reason=reason)
+                is_rejected[places] = True
+        if (ends := is_marker & ~is_faulty & (ids > 0)).any():
+            tx.run("mark_ended", ids=ids[ends].tolist(), times=batch.times[ends].tolist())
+        self._mark_counters(tx, batch.counters - self._counters)
+        usable = (ids > 0) & ~is_faulty & ~is_marker
+        samples = np.empty(np.count_nonzero(usable), SAMPLE)
+        samples["series_id"], samples["time"], samples["value"] = ids[usable], batch.times[usable], batch.values[usable]
+        return Admitted(usable, samples, int(is_rejected.sum()))
+
+    def shards_of(self, series_ids: NDArray[np.int64]) -> NDArray[np.int16]:
+        return self._shards[series_ids]
+
+    def _look_up(self, batch: Batch) -> NDArray[np.int64]:
+        known = self._ids.get
+        return np.array([known(key, _UNKNOWN) for key in batch.keys], np.int64)[batch.key_index]
+
+    def _learn(
+        self,
+        tx: Transaction,
+        batch: Batch,
+        is_unknown: NDArray[np.bool_],
+        is_sound: NDArray[np.bool_],
+        received_at: NDArray[np.int64],
+    ) -> None:
+        keys = list(dict.fromkeys(batch.keys[index] for index in np.unique(batch.key_index[is_unknown]).tolist()))
+        if self._settings.has_rule_with("shaping", "drop"):
+            self._set_dropped_aside(tx, keys)
+        self._find(tx, keys)
+        first_arrivals: dict[bytes, int] = {}
+        new = np.flatnonzero(is_sound & (self._look_up(batch) == _UNKNOWN))
+        places, first = np.unique(batch.key_index[new], return_index=True)
+        for place, at in zip(places.tolist(), received_at[new[first]].tolist(), strict=True):
+            first_arrivals.setdefault(batch.keys[place], at)
+        if keys := list(first_arrivals)[: self._take_room(tx, len(first_arrivals))]:
+            facts = {"created_at": [first_arrivals[k] for k in keys], "counters": [k in batch.counters for k in keys]}
+            tx.run("create_series", keys=[key.decode() for key in keys], **facts)
+            self._find(tx, keys)  # A statement of its own, so that it sees what a concurrent writer has just created.
+
+    def _set_dropped_aside(self, tx: Transaction, keys: list[bytes]) -> None:
+        for key, name in zip(keys, tx.rows("read_names", keys=[key.decode() for key in keys]), strict=True):
+            if self._settings.policy_for(name.metric, name.labels).shaping.drop:
+                self._ids[key] = _DROPPED
+
+    def _find(self, tx: Transaction, keys: list[bytes]) -> None:
+        keys = [key for key in keys if key not in self._ids]
+        for place, series_id, shard, is_counter in tx.run("find_series", keys=[key.decode() for key in keys]):
+            if series_id >= len(self._shards):
+                self._shards = np.pad(self._shards, (0, series_id + 1))
+            self._ids[keys[place]], self._shards[series_id] = series_id, shard
+            if is_counter:
+                self._counters.add(keys[place])
+
+    def _take_room(self, tx: Transaction, wanted: int) -> int:
+        """Counting is too dear for every batch of a label explosion, so writers side by side may overshoot a little."""
+        if wanted and time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
+            self._room = max(self._settings.max_series - tx.row("count_active_series").series, 0)
+            self._counted_at = time.monotonic()
+        granted = min(wanted, self._room)
+        self._room -= granted
+        if granted < wanted and not Directory._has_warned:
+            Directory._has_warned = True
+            log.warning(
+                "there are %d active series, the most that max_series allows: they go on, and samples of new ones"
+                " go to offbeat.rejected. Drop or merge the series whose labels keep changing, or raise the limit",
+                self._settings.max_series,
+            )
+        return granted
+
+    def _mark_counters(self, tx: Transaction, keys: frozenset[bytes]) -> None:
+        """For series that were stored before their type was known."""
+        if known := [key for key in keys if self._ids.get(key, _UNKNOWN) > 0]:
+            changed = np.array([row.id for row in tx.rows("mark_counters", ids=[self._ids[key] for key in known])], int)
+            # Retracting a sample that isn't there sends the series to catch-up, which sees that it has changed.
+            retract(tx, changed, np.full(len(changed), _YEAR_1))
+            self._counters.update(known)
