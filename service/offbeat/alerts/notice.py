@@ -11,6 +11,7 @@ _LATE_AFTER = 15 * MINUTE
 _ENDINGS = {
     "recovered": "back to normal after {}",
     "new level": "settled at a new level after {}",
+    "resolved by hand": "closed by hand after {}",
     "withdrawn": "withdrawn, as the data or its rule has changed",
 }
 

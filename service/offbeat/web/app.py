@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from sqlalchemy import Engine
 
+from offbeat.alerts.on_call import NotFoundError
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS
@@ -29,7 +30,7 @@ def create_app(engine: Engine, settings: Settings) -> FastAPI:
 
 
 async def _on_bad_input(request: Request, error: OffbeatError) -> JSONResponse:
-    return JSONResponse({"error": str(error)}, 400)
+    return JSONResponse({"error": str(error)}, 404 if isinstance(error, NotFoundError) else 400)
 
 
 async def _on_invalid_request(request: Request, error: RequestValidationError) -> JSONResponse:
