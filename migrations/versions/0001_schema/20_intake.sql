@@ -54,7 +54,7 @@ CREATE TABLE offbeat.series (
     metric        text NOT NULL,
     labels        jsonb NOT NULL,
     status        text NOT NULL DEFAULT 'learning',
-    status_detail text,
+    status_detail text DEFAULT 'more samples',  -- what a learning series lacks, or why one failed or retired
     derived_from  bigint REFERENCES offbeat.series,  -- of a merged series, its first member
     derivation    text CHECK (derivation IN ('rate', 'buckets')),
     root_metric   text,                   -- of a derived series, the metric as it was sent

@@ -120,6 +120,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
             schedule.add(job.name, job.every_seconds, job.run)
             schedule.at_exit.callback(job.close)
         schedule.add("learn", 1, worker.learn)
+        schedule.add("buckets", 2, worker.close_buckets)
         schedule.add("vacuum", 20, worker.vacuum)
         schedule.add("settings", 3, reload, "rewriting")
         schedule.add("compaction", 60, worker.tidy, "rewriting")
@@ -150,18 +151,26 @@ def run_through(jobs: list[Job]) -> None:
 
 
 def settle(worker: Worker) -> None:
-    # Twice, since derived series get their samples only when their sources have been scored.
-    for _ in range(2):
+    # A counter's rate, and then the merged rates, get their samples only when their sources have been scored.
+    _score_what_waits(worker)
+    _score_what_waits(worker)
+    with suppress(LeaseLostError):
+        while worker.close_buckets():
+            pass
+    _score_what_waits(worker)
+
+
+def _score_what_waits(worker: Worker) -> None:
+    with transaction(worker.engine) as tx:
+        last_arrival = tx.row("read_clock").last_arrival
+    while True:
+        worked = False
+        with suppress(LeaseLostError):
+            worker.rebalance()
+            worked = any([*worker.tick(), worker.catch_up()])
         with transaction(worker.engine) as tx:
-            last_arrival = tx.row("read_clock").last_arrival
-        while True:
-            worked = False
-            with suppress(LeaseLostError):
-                worker.rebalance()
-                worked = any([*worker.tick(), worker.catch_up()])
-            with transaction(worker.engine) as tx:
-                in_doubt = tx.row("has_shards_in_doubt", worker_id=worker.id).answer
-                if not in_doubt and not tx.row("has_unscored", last_arrival=last_arrival).answer:
-                    break
-            if not worked:
-                time.sleep(0.1)
+            in_doubt = tx.row("has_shards_in_doubt", worker_id=worker.id).answer
+            if not in_doubt and not tx.row("has_unscored", last_arrival=last_arrival).answer:
+                return
+        if not worked:
+            time.sleep(0.1)

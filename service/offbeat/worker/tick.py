@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.detect.records import Status
 from offbeat.detect.scoring import Scored
 from offbeat.runs import run_offsets
 from offbeat.settings import Settings
@@ -22,6 +23,8 @@ from offbeat.worker.incidents import Found, found, record_incidents
 from offbeat.worker.restore import CHECKPOINT_EVERY, checkpoint, restore, unsaved_samples
 from offbeat.worker.statuses import save_fleet_statuses
 
+_MOST_PROGRESS_NOTES = 2000
+
 
 class Ticked(NamedTuple):
     scored: bool = False
@@ -37,8 +40,7 @@ def tick(tx: Transaction, fleet: Fleet, settings: Settings, leases: Leases) -> T
     drained, more_waits = drain(tx, leases, fleet.directory)
     arrivals = np.concatenate([returned, drained])
     behind = read_behind(tx, leases)
-    series_ids = np.setdiff1d(arrivals["series_id"], behind)
-    restore(tx, fleet, settings, series_ids[fleet.rows_of(series_ids) < 0])
+    restore(tx, fleet, settings, np.setdiff1d(arrivals["series_id"][fleet.rows_of(arrivals["series_id"]) < 0], behind))
 
     arrivals, replaced = keep_latest(set_events_aside(tx, fleet, settings, arrivals))
     reject_replaced(tx, replaced)
@@ -86,8 +88,8 @@ def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records)
     if not len(arrivals):
         return arrivals
     pass_on_to_derived(tx, fleet, arrivals)
-    rows = fleet.rows_of(np.unique(arrivals["series_id"]))
-    count, status, profile = (fleet.models[name][rows] for name in ("count", "status", "profile_through"))
+    rows = fleet.rows_of(arrivals["series_id"][run_offsets(arrivals["series_id"])[:-1]])
+    status, profile = fleet.models["status"][rows], fleet.models["profile_through"][rows]
 
     rows, offsets, scored = fleet.score(arrivals)
 
@@ -95,7 +97,11 @@ def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records)
     append_rows(tx, with_results(arrivals, scored.results)[is_scored])
     record_incidents(tx, settings, _found(fleet, rows, offsets, arrivals, scored))
     has_new_profile = fleet.models["profile_through"][rows] != profile
-    save_fleet_statuses(tx, fleet, rows[has_new_profile | (count == 0) | (fleet.models["status"][rows] != status)])
+    has_new_status = fleet.models["status"][rows] != status
+    is_learning = status == Status.LEARNING
+    # What a learning series lacks changes with each sample. For a whole fleet at once, that is not worth a write each.
+    tells_progress = is_learning & (np.count_nonzero(is_learning) <= _MOST_PROGRESS_NOTES)
+    save_fleet_statuses(tx, fleet, rows[has_new_profile | has_new_status | tells_progress])
     for row in rows[has_new_profile].tolist():
         del fleet.fits[row]
     checkpoint(tx, fleet, rows[has_new_profile | (unsaved_samples(fleet, rows) >= CHECKPOINT_EVERY)])

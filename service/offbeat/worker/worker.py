@@ -16,6 +16,7 @@ from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transa
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.store.series import list_series
 from offbeat.units import MINUTE
+from offbeat.worker.buckets import close_buckets
 from offbeat.worker.catch_up import take_turn
 from offbeat.worker.fleet import Fleet
 from offbeat.worker.housekeeping import compact_next, retire, vacuum_inbox
@@ -133,6 +134,9 @@ class Worker:
                 retire(tx, self.fleet, compacted)
         self._compact_from = following or 0
         return following is not None
+
+    def close_buckets(self) -> bool:
+        return close_buckets(self.engine, self.settings, self.leases)
 
     def vacuum(self) -> None:
         vacuum_inbox(self.engine, self.leases)

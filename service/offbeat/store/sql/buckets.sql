@@ -32,7 +32,7 @@ SELECT offbeat.micros(least(
 SELECT b.series_id, b.shard FROM offbeat.bucketed b
 WHERE b.shard = ANY(%(shards)s::smallint[])
   AND (b.due_at <= offbeat.moment(%(horizon)s)
-       OR EXISTS (SELECT FROM offbeat.bucket_marks WHERE series_id = b.series_id AND since < b.closed_until))
+       OR EXISTS (SELECT FROM offbeat.bucket_marks WHERE series_id = b.series_id AND (since < b.closed_until OR b.due_at = 'infinity')))
   AND EXISTS (SELECT FROM offbeat.members WHERE series_id = b.series_id)
 
 -- name: read_members

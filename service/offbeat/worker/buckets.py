@@ -1,0 +1,124 @@
+"""The job that closes buckets: of events, and of series that a rule merges."""
+
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Engine
+
+from offbeat.ingest.grid import Grid, Times, Values, aggregate_buckets, usual_gaps
+from offbeat.runs import runs
+from offbeat.settings import Settings
+from offbeat.settings.shaping import Shaping
+from offbeat.store import binary
+from offbeat.store.binary import Records
+from offbeat.store.database import Transaction, transaction
+from offbeat.store.inbox import enqueue, retract
+from offbeat.store.leases import Leases, fence
+from offbeat.store.points import SAMPLE, columns_of, read_samples
+from offbeat.store.series import read_series
+from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE
+from offbeat.worker.policies import policy_of
+
+_SPAN_A_TURN = 6 * HOUR
+_HOLD_LIMIT = DAY
+_MEMBER_LOOKBACK = 5 * MINUTE
+_JITTER = 1.1
+_MERGES = {"sum": np.nansum, "mean": np.nanmean, "min": np.nanmin, "max": np.nanmax}
+
+
+def close_buckets(engine: Engine, settings: Settings, leases: Leases) -> bool:
+    """Whether more may be due."""
+    with transaction(engine) as tx:
+        if not tx.row("has_buckets").answer:
+            return False
+        horizon = tx.row("read_intake_horizon").horizon
+        due = tx.rows("list_due_buckets", shards=list(leases), horizon=horizon)
+    moved = False
+    for series_id, shard in due:
+        with transaction(engine) as tx:
+            fence(tx, {shard: leases[shard]})
+            moved |= _take_turn(tx, settings, series_id, horizon)
+    return moved
+
+
+def _take_turn(tx: Transaction, settings: Settings, series_id: int, horizon: int) -> bool:
+    """Redo the closed buckets that late samples have touched, or else close the next ones."""
+    marks = tx.row("take_bucket_marks", series_id=series_id)
+    members = tx.rows("read_members", series_id=series_id, since=min(marks.since, marks.closed_until))
+    catalogue = read_series(tx, [series_id, *(member.id for member in members[:1])])
+    policy = policy_of(settings, catalogue[members[0].id]) if members else None
+    if not policy or not policy.shaping.makes_buckets:
+        tx.run("save_bucket_cursor", series_id=series_id, closed_until=marks.closed_until, due_at=FAR_FUTURE)
+        return False
+    shaping, grid = policy.shaping, Grid(policy.shaping.step, policy.rule.timezone)
+    closable = grid.start(min(horizon, *(member.behind_since for member in members)) - shaping.delay)
+    closed = marks.closed_until
+    if closed == FAR_FUTURE:
+        closed = max(min(grid.start(catalogue[series_id].created_at), closable), grid.start(marks.since))
+
+    is_redo = marks.since < closed
+    start, limit = (grid.start(marks.since), closed) if is_redo else (closed, closable)
+    end = min(limit, max(grid.start(start + _SPAN_A_TURN), grid.start(start + 100 * grid.step.micros)))
+    if start < end:
+        edges = grid.edges(start, end)
+        values = _bucket_values(tx, members, edges, shaping)
+        # A bucket arrives when it closes, however long the worker was away.
+        received_at, live_since = (horizon, marks.live_since) if is_redo else (int(edges[1]), start)
+        _write(tx, series_id, edges, values, received_at, live_since)
+    if not is_redo:
+        closed = max(closed, end)
+    elif end < closed:
+        for since, is_history in ((end, True), (max(end, marks.live_since), False)):
+            tx.run("mark_buckets", ids=[series_id], since=[since], is_history=is_history)
+    tx.run("save_bucket_cursor", series_id=series_id, closed_until=closed, due_at=grid.end(closed) + shaping.delay)
+    return start < end
+
+
+def _bucket_values(tx: Transaction, members: list[Any], edges: Times, shaping: Shaping) -> Values:
+    gaps = shaping.gaps or usual_gaps(shaping.aggregate)
+    lookback = _HOLD_LIMIT if gaps == "hold" else 0 if shaping.aggregate else 2 * _MEMBER_LOOKBACK
+    span = {"since": int(edges[0]) - lookback, "until": int(edges[-1]) - 1}
+    row = tx.row("read_member_samples", ids=[member.id for member in members], **span)
+    samples = binary.decode_records(row.records, SAMPLE, ["time"])
+    if shaping.aggregate:
+        times, values = columns_of(samples[np.argsort(samples["time"], kind="stable")])
+        result = aggregate_buckets(edges, times, values, shaping.aggregate, gaps)
+        return np.where(_silence_before(edges, times)[1] > _HOLD_LIMIT, np.nan, result) if gaps == "hold" else result
+    samples = samples[np.lexsort((samples["time"], samples["series_id"]))]
+    ends = {member.id: member.ended_at for member in members}
+    shares = [_share(edges, samples[run], ends, gaps) for run in runs(samples["series_id"])]
+    table = np.array(shares).reshape(-1, len(edges) - 1)
+    result, has_any = np.full(len(edges) - 1, 0.0 if gaps == "zero" else np.nan), ~np.isnan(table).all(axis=0)
+    if has_any.any():
+        result[has_any] = _MERGES[shaping.merge](table[:, has_any], axis=0)  # type: ignore[operator]
+    return result
+
+
+def _share(edges: Times, samples: Records, ends: dict[int, int], gaps: str) -> Values:
+    """One member's mean in each bucket. Between samples that are further apart than a bucket, its last value stands."""
+    times, values = columns_of(samples)
+    means = aggregate_buckets(edges, times, values, "mean", "missing")
+    latest, silence = _silence_before(edges, times)
+    spacing = np.diff(times, prepend=times[0])[latest]
+    # Only while its next sample is not yet due, or a pod would be counted beside the one that replaced it.
+    is_between_samples = times[latest] + np.minimum(spacing, _MEMBER_LOOKBACK) * _JITTER >= edges[1:]
+    stands = silence <= _HOLD_LIMIT if gaps == "hold" else is_between_samples & (latest >= 0)
+    ended_at = ends[int(samples["series_id"][0])]
+    stands &= ~((times[latest] <= ended_at) & (ended_at < edges[1:]))
+    return np.where(np.isnan(means) & stands, values[latest], means)
+
+
+def _silence_before(edges: Times, times: Times) -> tuple[Times, Times]:
+    """For each bucket, the place of the last sample before its end, and how long before its start that was."""
+    latest = np.searchsorted(times, edges[1:]) - 1
+    return latest, np.where(latest >= 0, edges[:-1] - np.append(times, 0)[latest], FAR_FUTURE)
+
+
+def _write(tx: Transaction, series_id: int, edges: Times, values: Values, received_at: int, live_since: int) -> None:
+    samples = np.empty(len(values), SAMPLE)
+    samples["series_id"], samples["time"], samples["value"] = series_id, edges[:-1], values
+    is_known, is_live = np.isfinite(values), edges[1:] > live_since
+    stored = read_samples(tx, [series_id], [int(edges[0])], [int(edges[-1]) - 1])
+    retract(tx, series_id, np.setdiff1d(stored["time"], samples["time"][is_known]))
+    enqueue(tx, samples[is_known & ~is_live], received_at, is_history=True)
+    enqueue(tx, samples[is_known & is_live], received_at, is_history=False)
