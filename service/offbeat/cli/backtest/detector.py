@@ -66,7 +66,8 @@ def start_detectors(count: int) -> ProcessPoolExecutor:
     context.set_forkserver_preload([__name__])
     # The server must import what this process would, and not some `random.py` in the user's folder.
     paths = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    with _environment({_IN_SERVER: "1", **paths, **dict.fromkeys(_THREAD_LIMITS, "1")}):
+    quiet = {"PYTHONWARNINGS": "ignore"}  # Or a killed command ends in a warning about its semaphores.
+    with _environment({_IN_SERVER: "1", **quiet, **paths, **dict.fromkeys(_THREAD_LIMITS, "1")}):
         forkserver.ensure_running()
     return ProcessPoolExecutor(count, context, initializer=_end_with_the_command)
 
