@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from offbeat.web.report.parts import Band, Bars, Boxes, Chart, Line, Points, Trace
 
 _WHISKER_BOXES = 1.5
+_LARGEST = 1e300  # Beyond this, the length of an axis overflows.
 
 
 def chart_data(chart: Chart) -> dict[str, Any]:
@@ -84,7 +85,8 @@ def _floats(numbers: ArrayLike) -> NDArray[np.float64]:
 
 def _packed(numbers: NDArray[np.float64]) -> str:
     """All first bytes, then all second bytes and so on: neighbours share their high bytes, which then compress."""
-    planes = np.where(np.isfinite(numbers), numbers, np.nan).astype("<f8").view(np.uint8).reshape(-1, 8).T
+    drawable = np.where(np.isfinite(numbers), numbers.clip(-_LARGEST, _LARGEST), np.nan)
+    planes = drawable.astype("<f8").view(np.uint8).reshape(-1, 8).T
     return base64.b64encode(zlib.compress(planes.tobytes(), level=1)).decode()
 
 
