@@ -15,6 +15,7 @@ from offbeat.errors import OffbeatError
 LONGEST_PERIOD = 12
 _STRONG_SEASON = 0.64
 _MOST_FITS = 30
+_MOST_FITTED = 1000  # Plenty for a handful of coefficients.
 
 
 class Order(NamedTuple):
@@ -40,9 +41,22 @@ class ArimaFit:
     def trend(self) -> str:
         return str(self.results.model.trend)
 
+    def residuals_of(self, values: Floats) -> Floats:
+        """One-step errors of these values under the fitted coefficients, less the first few that differencing uses."""
+        model = sarimax(values, self.order, self.trend, None, simple_differencing=True)
+        return np.asarray(model.filter(self.results.params, cov_type="none").resid)
+
+    def whitening_filter(self) -> tuple[Floats, Floats]:
+        """The numerator and denominator of the filter that turns the series into its residuals."""
+        numerator = self.results.polynomial_reduced_ar
+        for lag in [1] * self.order.d + [self.order.period] * self.order.seasonal_d:
+            numerator = np.convolve(numerator, [1, *[0] * (lag - 1), -1])
+        return numerator, self.results.polynomial_reduced_ma
+
 
 def fit_arima(values: Floats, order: Order, exog: Floats | None = None) -> ArimaFit | None:
-    """None where there are too few points for the order, or the fit fails."""
+    """Fitted to the latest points. None where there are too few for the order, or the fit fails."""
+    values, exog = values[-_MOST_FITTED:], None if exog is None else exog[-_MOST_FITTED:]
     if len(values) - order.d - order.seasonal_d * order.period < sum(order[:6]) + 5:
         return None
     trend = "c" if order.d + order.seasonal_d < 2 else "n"

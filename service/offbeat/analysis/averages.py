@@ -17,10 +17,24 @@ def centred_average(values: Floats, window: int) -> Floats:
     >>> centred_average(np.array([0.0, 4, 0, 8]), 2).tolist()
     [nan, 2.0, 3.0, nan]
     """
-    trailing = trailing_average(values, window)
+    trailing, half = trailing_average(values, window), min(window // 2, len(values))
     if window % 2 == 0:
-        trailing = np.append(np.nan, (trailing[1:] + trailing[:-1]) / 2)
-    return np.append(trailing, np.full(window // 2, np.nan))[window // 2 :]
+        trailing = pd.Series(trailing).rolling(2).mean().to_numpy()
+    return np.append(trailing, np.full(half, np.nan))[half:]
+
+
+def centred_trend(values: Floats, window: int) -> Floats:
+    """
+    The centred average, carried on in straight lines to both ends. It needs two windows of values.
+
+    >>> centred_trend(np.array([1.0, 2, 3, 4]), 2).tolist()
+    [1.0, 2.0, 3.0, 4.0]
+    """
+    half = window // 2
+    middle = centred_average(values, window)[half : len(values) - half]
+    span, steps = min(window, len(middle) - 1), np.arange(1, half + 1)
+    before, after = (middle[0] - middle[span]) / span, (middle[-1] - middle[-1 - span]) / span
+    return np.concatenate([middle[0] + before * steps[::-1], middle, middle[-1] + after * steps])
 
 
 def cumulative_average(values: Floats) -> Floats:

@@ -1,14 +1,16 @@
 """From samples as they came to an even series: sorting, resampling and the filling of gaps."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from offbeat.analysis.arrays import Floats, Integers
 from offbeat.analysis.grid import Grid, calendar_grid, infer_grid, round_step
 from offbeat.errors import OffbeatError
-from offbeat.units import SECOND
+from offbeat.units import SECOND, parse_duration
 
 Aggregate = Literal["mean", "sum", "last"]
 Fill = Literal["interpolate", "forward"]
@@ -53,21 +55,21 @@ def make_even(times: Integers, values: Floats, timezone: str = "UTC", dated: boo
     slots = grid.slots(times)
     # In an hour that the clocks repeat, earlier samples can lie past the last one on the wall.
     past = slots <= 0
-    return EvenSeries(grid, _aggregate(slots[past] - slots.min(), values[past], "mean"))
+    return EvenSeries(grid, aggregate(slots[past] - slots.min(), values[past], "mean"))
 
 
-def resample(series: EvenSeries, size: int, months: bool, how: Aggregate, fill: Fill) -> EvenSeries:
+def resample(series: EvenSeries, step: str, how: Aggregate, fill: Fill) -> EvenSeries:
     """
-    Change the step to `size` microseconds, or months. Buckets start on the calendar's own boundaries and are named
-    by their start. When a sum is split into shorter steps, each gets an equal share.
+    Change the step to a duration, or to months such as "3mo". Buckets start on the calendar's own boundaries and are
+    named by their start. When a sum is split into shorter steps, each gets an equal share.
     """
-    grid = calendar_grid(size, months, series.grid.timezone)
+    grid = _grid_of(step, series.grid)
     known = ~np.isnan(series.values)
     slots = grid.buckets(series.times[known])
     first, last = int(slots.min()), int(slots.max())
     if last - first > _MOST_SLOTS:
         raise OffbeatError(f"that step would make {last - first:,} points; the most is {_MOST_SLOTS:,}")
-    values = _aggregate(slots - first, series.values[known], how)
+    values = aggregate(slots - first, series.values[known], how)
     if grid.step < series.grid.step and how == "sum":
         starts = grid.buckets(series.grid.times(np.arange(1 - len(series.values), 2)))
         shares = np.diff(starts)
@@ -75,6 +77,24 @@ def resample(series: EvenSeries, size: int, months: bool, how: Aggregate, fill: 
     elif grid.step < series.grid.step:
         values = fill_gaps(values, "forward" if how == "last" else fill)
     return replace(series, grid=replace(grid, anchor=int(grid.times(np.array([last]))[0])), values=values)
+
+
+def _grid_of(step: str, old: Grid) -> Grid:
+    if old.unit == "index":
+        if not re.fullmatch(r"[1-9]\d{0,8}", step):
+            raise OffbeatError(f"a series without dates is resampled by a number of rows, not {step!r}")
+        return Grid(0, int(step) * SECOND, "index")
+    if re.fullmatch(r"[1-9]\d{0,2}mo", step):
+        return calendar_grid(int(step.removesuffix("mo")), True, old.timezone)
+    try:
+        return calendar_grid(max(1, parse_duration(step)), False, old.timezone)
+    except ValueError:
+        raise OffbeatError(f"cannot resample to {step!r}: expected a step such as 15m, 1h, 1d, 1w or 1mo") from None
+
+
+def smooth(values: Floats, window: int) -> Floats:
+    """The mean of the last `window` values, or of as many as there are."""
+    return values if window == 1 else pd.Series(values).rolling(window, min_periods=1).mean().to_numpy()
 
 
 def fill_gaps(values: Floats, how: Fill = "interpolate") -> Floats:
@@ -100,7 +120,7 @@ def fill_gaps_in_season(values: Floats, period: int, shorter_period: int = 1) ->
     if known.all():
         return values
     phases = np.arange(len(values)) % period
-    cycle = _aggregate(phases[known], values[known], "mean", period)
+    cycle = aggregate(phases[known], values[known], "mean", period)
     season = (fill_gaps_in_season(cycle, shorter_period) if shorter_period > 1 else fill_gaps(cycle))[phases]
     filled = fill_gaps(values - season) + season
     return np.where(known, values, filled.clip(np.nanmin(values), np.nanmax(values)))
@@ -119,10 +139,11 @@ def block_means(values: Floats, size: int) -> Floats:
 def positive_shift(values: Floats) -> float:
     """What to add before taking logs: nothing, or what lifts the lowest value to 1."""
     lowest = float(np.nanmin(values))
-    return 0.0 if lowest > 0 else 1 - lowest
+    return 0.0 if lowest > 0 else max(1, -1e-9 * lowest) - lowest  # Beside a huge value, 1 would be rounded away.
 
 
-def _aggregate(slots: Integers, values: Floats, how: Aggregate, length: int = 0) -> Floats:
+def aggregate(slots: Integers, values: Floats, how: Aggregate, length: int = 0) -> Floats:
+    """One value for each slot from 0; NaN for one without samples."""
     counts = np.bincount(slots, minlength=length)
     if how == "last":
         latest = np.zeros(len(counts), np.int64)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from offbeat.analysis.arrays import Floats, is_constant
-from offbeat.analysis.averages import centred_average
+from offbeat.analysis.averages import centred_average, centred_trend
 from offbeat.analysis.period import find_period
 
 # A longer period can imitate any that divides it, so it has to leave clearly less.
@@ -43,10 +43,10 @@ def find_season(values: Floats, calendar_periods: tuple[int, ...] = (), shortest
     values = _tamed(values)
     possible = {*calendar_periods, *_suggested(values, calendar_periods)}
     periods = sorted(period for period in possible if shortest <= period <= len(values) // 2)
-    detrended = {period: values - centred_average(values, period) for period in periods}
+    detrended = {period: values - centred_trend(values, period) for period in periods}
     strengths = {period: _strength(detrended[period], period, values.var()) for period in periods}
     # Chance alone lines up a few cycles, the more so when the period was picked for doing it.
-    convincing = [p for p in periods if strengths[p] > 0.02 + (0.9 if p in calendar_periods else 2) * p / len(values)]
+    convincing = [p for p in periods if strengths[p] > 0.02 + (1.6 if p in calendar_periods else 2.4) * p / len(values)]
     if seasons := [period for period in convincing if period in calendar_periods and strengths[period] > 0.3]:
         inner = seasons[-1]
         convincing = [p for p in convincing if p in calendar_periods or not _is_cycle(p, inner, detrended[inner])]
@@ -65,9 +65,11 @@ def find_cycle(adjusted: Floats, period: int) -> int | None:
 
 def is_multiplicative(values: Floats, period: int) -> bool:
     """Whether seasonal factors leave less than seasonal offsets do. Only a positive series can have factors."""
-    if values.min() <= 0:
+    if values.min() <= 0 or len(values) < 2 * period:
         return False
-    trend = centred_average(values, period)
+    trend = centred_trend(values, period)
+    if trend.min() <= 0:  # Carried on to the ends, a steep trend can cross zero.
+        trend = centred_average(values, period)
     by_factors = trend * _other_cycles(values / trend, period)
     return bool(np.nanmean((values - by_factors) ** 2) < _CLEARLY_LESS * _left(values - trend, period))
 

@@ -18,6 +18,7 @@ COMMANDS = {
     "import": "load history from files",
     "backtest": "replay files or stored series through the detector",
     "forecast": "forecast files or stored series, or compare the models",
+    "analyze": "study one series: trend, season, stationarity, outliers",
     "export": "write stored series to a file",
     "source": "check a [[source]]: its query and first rows",
     "incidents": "list incidents, or the noisiest metrics",

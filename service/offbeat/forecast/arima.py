@@ -20,7 +20,7 @@ def arima(task: Task) -> Forecast:
     values = (task.values - season[: -task.horizon])[-_MOST_POINTS:]
     # The optimiser works best on numbers near 1.
     scale = float(np.diff(values).std() or 1)
-    exog_scales = np.maximum(task.exog.std(axis=0), 1e-300)
+    exog_scales = np.array([column.std() or 1 for column in task.exog.T])
     exog = task.exog[-len(values) - task.horizon :] / exog_scales
     past, future = np.split(exog, [len(values)]) if task.exog_names else (None, None)
     scaled = values / scale
@@ -42,7 +42,7 @@ def arima(task: Task) -> Forecast:
     if takes_season_out:
         description += f", after taking out {season_words(task.period)}"
     expected = ahead.predicted_mean * scale + season[-task.horizon :]
-    return symmetric(expected, NORMAL_95 * scale * np.sqrt(variance), description, coefficients)
+    return symmetric(expected, NORMAL_95 * scale * np.sqrt(np.maximum(variance, 0)), description, coefficients)
 
 
 def _given_order(task: Task) -> Order | None:

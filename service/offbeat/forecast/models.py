@@ -34,6 +34,8 @@ MODELS = {
     "holt-winters": Model("smoothing"),
     "stl": Model("smoothing"),
     "arima": Model("arima", takes_exog=True),
+    "prophet": Model("extras.prophet", takes_exog=True, package="prophet"),
+    "lstm": Model("extras.lstm", package="torch"),
 }
 
 

@@ -4,8 +4,7 @@ import numpy as np
 from statsmodels.regression.linear_model import OLS
 
 from offbeat.analysis.arrays import Floats, quiet
-from offbeat.analysis.averages import centred_average
-from offbeat.analysis.prepare import fill_gaps
+from offbeat.analysis.averages import centred_trend
 from offbeat.analysis.trend import Terms, find_knots, piecewise_terms, polynomial_terms
 from offbeat.errors import OffbeatError
 from offbeat.forecast.task import Forecast, Task, season_words
@@ -38,7 +37,9 @@ def fourier(task: Task) -> Forecast:
 
 
 def piecewise(task: Task) -> Forecast:
-    knots = find_knots(fill_gaps(centred_average(task.values, task.period)) if task.period > 1 else task.values)
+    knots = find_knots(
+        centred_trend(task.values, task.period) if 2 < 2 * task.period <= len(task.values) else task.values
+    )
     return _regress(task, piecewise_terms(_steps(task), knots), f"a linear trend in {len(knots) + 1} piece(s)")
 
 
@@ -69,7 +70,7 @@ def _regress(task: Task, terms: Terms, description: str) -> Forecast:
         rows = np.random.default_rng(0).choice(rows, _MOST_CELLS // len(terms), replace=False)
     past = np.column_stack([term[rows] for term in terms.values()])
     future = np.column_stack([term[len(task.values) :] for term in terms.values()])
-    scales = np.maximum(np.abs(past).max(axis=0), 1e-300)
+    scales = np.where(past.any(axis=0), np.abs(past).max(axis=0), 1)
     with quiet():
         fit = OLS(task.values[rows], past / scales).fit()
         prediction = fit.get_prediction(future / scales)

@@ -1,0 +1,1 @@
+"""`analyze`: every part of the toolbox on one series, as figures and in words."""
