@@ -3,16 +3,20 @@
 import argparse
 import logging
 import signal
+import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
+from importlib import import_module
 
 from sqlalchemy import Engine
 
+from offbeat.cli.http_process import HttpProcess
 from offbeat.cli.options import settings_from
 from offbeat.settings import Settings
 from offbeat.store.database import open_database
+from offbeat.web.port import claim_port
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +46,30 @@ def run_everything(
     arguments: argparse.Namespace,
     alongside: Callable[[Engine, Settings], AbstractContextManager[object]] = lambda *_: nullcontext(),
 ) -> None:
-    from offbeat.store.schema import migrate
-    from offbeat.web.server import claim_port, serve
-
     behave_as_a_service()
     settings = settings_from(arguments)
-    with claim_port(settings) as listener, open_database(settings, migrated=False) as engine:
+    with (
+        claim_port(settings) as listener,
+        closing(HttpProcess(_serve_in_turn, arguments, listener)) as http,
+        open_database(settings, migrated=False) as engine,
+    ):
+        from offbeat.store.schema import migrate
+
         migrate(engine)
-        with working(engine, settings, arguments), alongside(engine, settings):
-            serve(engine, partial(settings_from, arguments), listener)
+        # Closed here too, so that requests end before the worker and an embedded database do.
+        with working(engine, settings, arguments), alongside(engine, settings), closing(http):
+            http.serve()
+
+
+def run_server(arguments: argparse.Namespace, listener: socket.socket) -> None:
+    from offbeat.web.server import serve
+
+    with open_database(settings_from(arguments)) as engine:
+        serve(engine, partial(settings_from, arguments), listener)
+
+
+def _serve_in_turn(arguments: argparse.Namespace, listener: socket.socket, await_turn: Callable[[], None]) -> None:
+    behave_as_a_service()
+    import_module("offbeat.web.server")
+    await_turn()
+    run_server(arguments, listener)

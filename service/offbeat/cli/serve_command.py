@@ -1,9 +1,8 @@
 import argparse
-from functools import partial
 
 from offbeat.cli.options import SERVER_FLAGS, add_settings_arguments, settings_from
-from offbeat.cli.running import behave_as_a_service
-from offbeat.store.database import open_database
+from offbeat.cli.running import behave_as_a_service, run_server
+from offbeat.web.port import claim_port
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,9 +10,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from offbeat.web.server import claim_port, serve
-
     behave_as_a_service()
-    settings = settings_from(arguments)
-    with claim_port(settings) as listener, open_database(settings) as engine:
-        serve(engine, partial(settings_from, arguments), listener)
+    with claim_port(settings_from(arguments)) as listener:
+        run_server(arguments, listener)

@@ -12,30 +12,21 @@ from fastapi import FastAPI
 from sqlalchemy import Engine
 
 from offbeat.errors import OffbeatError
-from offbeat.settings import Settings, is_loopback
+from offbeat.settings import Settings
 from offbeat.web.app import create_app
 
 _SECONDS_BETWEEN_READS = 3
+_IDLE_SECONDS = 75  # Past the minute that senders and proxies commonly leave between requests.
 
 log = logging.getLogger(__name__)
-
-
-def claim_port(settings: Settings) -> socket.socket:
-    """Apart from serving, so that a taken port fails before the slow part of starting."""
-    if not settings.token and not is_loopback(settings.host):
-        raise OffbeatError(f"host {settings.host} can be reached from other machines, so it needs OFFBEAT_TOKEN")
-    try:
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        return socket.create_server((settings.host, settings.port), family=family)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise OffbeatError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from error
 
 
 def serve(engine: Engine, read_settings: Callable[[], Settings], listener: socket.socket) -> None:
     """Until a signal, which is raised again once the requests in flight have ended."""
     app = create_app(engine, read_settings())
-    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5, timeout_keep_alive=_IDLE_SECONDS
+    )
     stopping = threading.Event()
 
     def keep_following() -> None:

@@ -1,0 +1,86 @@
+"""Influx line protocol. Each numeric or boolean field is a series."""
+
+import re
+
+from offbeat.errors import OffbeatError
+from offbeat.ingest.wire.decoded import Collector, Decoded, checked_key
+from offbeat.ingest.wire.known_series import KnownSeries
+
+NANOSECONDS = {"n": 1, "ns": 1, "u": 10**3, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
+
+_NAME = rb"(?:[^\\ ,=\n]++|\\[ ,=]?+)++"
+_TEXT = rb'"(?:[^"\\]++|\\[\s\S])*+"'  # It may hold line breaks.
+_FIELD = rb'%b=(?:%b|[^ ,"\r\n]++)' % (_NAME, _TEXT)
+_POINT = rb"((?:[^\\ \n]++|\\ ?+)++) ++(%b(?:,%b)*+)(?: ++(-?[0-9]{1,19}+))?" % (_FIELD, _FIELD)
+_LINES = re.compile(rb"\s*+(?:#.*+|%b[ \t\r]*+(?=\n|\Z)|(.++)|\Z)" % _POINT)
+_FLOAT = rb"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+"
+_FIELDS = re.compile(rb"(%b)=(?:(%b)[iu]?|%b|([^,]++))(?:,|\Z)" % (_NAME, _FLOAT, _TEXT))
+_BOOLEANS = dict.fromkeys(b"t T true True TRUE".split(), 1.0) | dict.fromkeys(b"f F false False FALSE".split(), 0.0)
+_COMMA = re.compile(r"(?<!\\),")
+_EQUALS = re.compile(r"(?<!\\)=")
+_MOST_HEAD_BYTES = 8192  # Twice what can be stored, since every character may be escaped.
+
+
+class LineProtocolReader:
+    """It remembers series from one request to the next, so it serves one thread at a time."""
+
+    def __init__(self) -> None:
+        self._known: KnownSeries[tuple[bytes, bytes]] = KnownSeries()
+
+    def read(self, body: bytes, precision: str, now: int) -> Decoded:
+        if precision not in NANOSECONDS:
+            raise OffbeatError(f"precision {precision[:20]!r}: expected one of {', '.join(NANOSECONDS)}")
+        self._known.make_room()
+        unit_ns, collector = NANOSECONDS[precision], Collector()
+        for line in _LINES.finditer(body):
+            head, fields, stamp, unreadable = line.groups()
+            if head:
+                self._read_point(head, fields, int(stamp) * unit_ns // 1000 if stamp else now, collector)
+            elif unreadable:
+                collector.faults.add(None, f"expected `measurement,tag=a field=1 timestamp`, not {_shown(unreadable)}")
+        return collector.finish(self._known.counters)
+
+    def _read_point(self, head: bytes, fields: bytes, time: int, collector: Collector) -> None:
+        for match in _FIELDS.finditer(fields):
+            field, number, word = match.groups()
+            if not number and not word:
+                continue  # Text is no measurement.
+            try:
+                if word and word not in _BOOLEANS:
+                    raise OffbeatError(f"field {_shown(field)}: {_shown(word)} is no number, boolean or quoted text")
+                key = self._known.keys.get((head, field)) or self._name(head, field)
+            except OffbeatError as error:
+                collector.faults.add(head[:200].partition(b",")[0].decode(errors="replace"), str(error))
+            else:
+                collector.add(key, time, float(number) if number else _BOOLEANS[word])
+
+    def _name(self, head: bytes, field: bytes) -> bytes:
+        if len(head) > _MOST_HEAD_BYTES:
+            raise OffbeatError(f"a measurement and its tags take {len(head)} bytes")
+        try:
+            measurement, *tags = _COMMA.split(head.decode())
+            field_name = _unescaped(field.decode())
+        except UnicodeDecodeError as error:
+            raise OffbeatError(f"{_shown(head)} or its field is not UTF-8") from error
+        pairs = [[_unescaped(part) for part in _EQUALS.split(tag, 1)] for tag in tags]
+        labels = {pair[0]: pair[1] for pair in pairs if len(pair) == 2 and all(pair)}
+        if not measurement or len(labels) < len(tags):
+            raise OffbeatError(f"{_shown(head)}: expected a measurement, then tags as name=value, each name once")
+        measurement = re.sub(r"\\([ ,])", r"\1", measurement)
+        metric = measurement if field_name == "value" else f"{measurement}_{field_name}"
+        key = checked_key(metric, labels)
+        self._known.add((head, field), key, _conventional_name(metric, field_name))
+        return key
+
+
+def _conventional_name(metric: str, field: str) -> str:
+    """Telegraf names a scraped counter's field `counter`, and a size, as of memory or a disk, `total`."""
+    return {"counter": f"{metric}_total", "total": f"{metric}_size"}.get(field, metric)
+
+
+def _unescaped(name: str) -> str:
+    return re.sub(r"\\([ ,=])", r"\1", name) if "\\" in name else name
+
+
+def _shown(text: bytes) -> str:
+    return repr(text[:80].decode(errors="replace"))

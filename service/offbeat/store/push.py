@@ -1,0 +1,128 @@
+"""Committing pushed requests. Those that arrive during one commit share the next."""
+
+import logging
+import queue
+import threading
+import time
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from sqlalchemy import Engine
+
+from offbeat.ingest.wire.decoded import Decoded
+from offbeat.settings import Settings
+from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
+from offbeat.store.inbox import Directory, submit
+
+MOST_BACKLOG = 100_000_000  # Samples: some 2.5 GB of packed inbox.
+
+_SECONDS_BETWEEN_COUNTS = 2
+_MOST_SHARE_SPENT_COUNTING = 0.02
+_MOST_SAMPLES_A_COMMIT = 200_000
+
+log = logging.getLogger(__name__)
+
+
+class TryLaterError(Exception):
+    """Nothing is wrong with the request. The message is for its sender, so it holds no detail of the database."""
+
+
+class _Request(NamedTuple):
+    decoded: Decoded
+    settings: Settings
+    accepted: Future[int]
+
+
+class Committer:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
+        self._directory: tuple[Settings, Directory] | None = None
+        self._backlog = 0
+        self._next_count = 0.0
+        self._trouble: str | None = None
+        self._thread = threading.Thread(target=self._run, name="commit", daemon=True)
+        self._thread.start()
+
+    def commit(self, decoded: Decoded, settings: Settings) -> Future[int]:
+        """How many samples were accepted, known once they are committed."""
+        request = _Request(decoded, settings, Future())
+        request.accepted.set_running_or_notify_cancel()  # A sender that hangs up can't cancel its neighbours' commit.
+        self._waiting.put(request)
+        return request.accepted
+
+    def close(self) -> None:
+        self._waiting.put(None)
+
+    def _run(self) -> None:
+        while group := self._next_group():
+            self._settle(group)
+
+    def _next_group(self) -> list[_Request]:
+        group, samples = [], 0
+        while request := self._waiting.get():
+            group.append(request)
+            samples += len(request.decoded.batch.times)
+            if self._waiting.empty() or samples >= _MOST_SAMPLES_A_COMMIT:
+                return group
+        self.close()  # For the next call, after what has been gathered.
+        return group
+
+    def _settle(self, group: list[_Request]) -> None:
+        try:
+            self._require_room()
+            counts = self._write(group)
+        except Exception as error:
+            if len(group) > 1 and self._may_lie_with_one_request(error):
+                for request in group:
+                    self._settle([request])
+            else:
+                self._refuse(group, error)
+        else:
+            if self._trouble:
+                log.info("taking pushed samples again")
+            self._trouble = None
+            for request, count in zip(group, counts, strict=True):
+                request.accepted.set_result(count)
+
+    @staticmethod
+    def _may_lie_with_one_request(error: Exception) -> bool:
+        """A fault of the connection has no SQLSTATE. Trying each request in turn would only wait for it many times."""
+        is_of_database = isinstance(error, (TryLaterError, *DATABASE_ERRORS))
+        return not is_of_database or getattr(error, "sqlstate", None) is not None
+
+    def _refuse(self, group: list[_Request], error: Exception) -> None:
+        is_full = isinstance(error, TryLaterError)
+        trouble = str(error) if is_full else explain(error)
+        if trouble != self._trouble:
+            is_expected = is_full or isinstance(error, DATABASE_ERRORS)
+            log.error("asking senders to try later: %s", trouble, exc_info=not is_expected)
+        self._trouble = trouble
+        for request in group:
+            request.accepted.set_exception(TryLaterError(trouble if is_full else "the database is not taking samples"))
+
+    def _require_room(self) -> None:
+        if (started := time.monotonic()) >= self._next_count:
+            with transaction(self._engine) as tx:
+                self._backlog = tx.row("read_backlog").samples
+            pause = (time.monotonic() - started) / _MOST_SHARE_SPENT_COUNTING
+            self._next_count = started + min(max(pause, _SECONDS_BETWEEN_COUNTS), 30)
+        if self._backlog > MOST_BACKLOG:
+            raise TryLaterError(f"over {MOST_BACKLOG:,} samples wait to be scored; see `offbeat status`")
+
+    def _write(self, group: list[_Request]) -> list[int]:
+        settings = group[-1].settings
+        held, self._directory = self._directory, None  # Put back only after a commit.
+        directory = held[1] if held and held[0] is settings else Directory(settings)
+        with transaction(self._engine) as tx:
+            tx.run("bound_lock_waits")
+            counts = [_submit(tx, directory, request.decoded) for request in group]
+        self._directory = settings, directory
+        return counts
+
+
+def _submit(tx: Transaction, directory: Directory, decoded: Decoded) -> int:
+    if decoded.faults.first:
+        metrics, reasons = map(list, zip(*decoded.faults.first, strict=True))
+        tx.run("reject_unreadable", metrics=metrics, reasons=reasons)
+    return submit(tx, directory, decoded.batch, is_history=False)

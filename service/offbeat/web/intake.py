@@ -1,0 +1,115 @@
+"""What every pushing route does: take the body within its limits, decode it off the event loop, await the commit."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from fastapi import FastAPI, Request
+from sqlalchemy import Engine
+from starlette.requests import ClientDisconnect
+
+from offbeat.errors import OffbeatError
+from offbeat.ingest.wire.compression import ENCODINGS, decompress, require_modest_size
+from offbeat.ingest.wire.decoded import Decoded, TooLargeError
+from offbeat.ingest.wire.influx import LineProtocolReader
+from offbeat.ingest.wire.otlp import OtlpReader
+from offbeat.ingest.wire.prometheus import RemoteWriteReader
+from offbeat.store.push import Committer, TryLaterError
+
+MOST_BYTES_IN_FLIGHT = 256 * 2**20
+MOST_SECONDS_A_BODY = 120
+
+_BYTES_A_SAMPLE = 24
+
+
+class UnsupportedError(OffbeatError):
+    """A content type or encoding that the route does not read."""
+
+
+class Outcome(NamedTuple):
+    status: int  # 200 once the request is committed, whatever part of it was rejected.
+    error: str = ""
+    accepted: int = 0
+    rejected: int = 0
+    decoded: Decoded | None = None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Retry-After": "5"} if self.status == 503 else {}
+
+
+class Intake:
+    def __init__(self, engine: Engine) -> None:
+        self.prometheus, self.influx, self.otlp = RemoteWriteReader(), LineProtocolReader(), OtlpReader()
+        # A thread a format: that bounds memory, keeps its reader to itself, and a slow format from delaying the rest.
+        self._decoders = {name: ThreadPoolExecutor(1, name) for name in ("json", "prometheus", "influx", "otlp")}
+        self._committer = Committer(engine)
+        self._held_bytes: dict[int, int] = {}
+
+    def close(self) -> None:
+        self._committer.close()
+        for decoder in self._decoders.values():
+            decoder.shutdown(wait=False)
+
+    async def take(
+        self, request: Request, wire_format: str, read: Callable[[bytes], Decoded], default_encoding: str = "identity"
+    ) -> Outcome:
+        try:
+            encoding = request.headers.get("content-encoding", "").lower() or default_encoding
+            if encoding not in ENCODINGS:
+                raise UnsupportedError(f"Content-Encoding must be one of {', '.join(ENCODINGS)}")
+            body = await self._body(request)
+            decoding = self._decoders[wire_format].submit(lambda: read(decompress(body, encoding)))
+            decoded = await asyncio.wrap_future(decoding)
+            self._hold(request, _BYTES_A_SAMPLE * len(decoded.batch.times))
+            accepted = await asyncio.wrap_future(self._committer.commit(decoded, request.app.state.settings))
+        except TryLaterError as error:
+            return Outcome(503, str(error))  # Never 429 or 500, on which some senders discard their samples.
+        except OffbeatError as error:
+            return Outcome({TooLargeError: 413, UnsupportedError: 415}.get(type(error), 400), str(error))
+        finally:
+            self._held_bytes.pop(id(request), None)
+        return _committed(decoded, accepted)
+
+    async def _body(self, request: Request) -> bytes:
+        require_modest_size(int(request.headers.get("content-length", 0)))
+        chunks = []
+        try:
+            async with asyncio.timeout(MOST_SECONDS_A_BODY):
+                async for chunk in request.stream():
+                    require_modest_size(self._hold(request, len(chunk)))
+                    chunks.append(chunk)
+        except (TimeoutError, ClientDisconnect) as error:
+            raise TryLaterError("the body did not arrive in full") from error
+        return b"".join(chunks)
+
+    def _hold(self, request: Request, more_bytes: int) -> int:
+        """Count memory against a request, and return its total."""
+        held = self._held_bytes[id(request)] = self._held_bytes.get(id(request), 0) + more_bytes
+        if sum(self._held_bytes.values()) > MOST_BYTES_IN_FLIGHT:
+            raise TryLaterError("too many requests are waiting")
+        return held
+
+
+def _committed(decoded: Decoded, accepted: int) -> Outcome:
+    faults = decoded.faults
+    rejected = faults.count + len(decoded.batch.times) - accepted
+    first = f" (first: {faults.first[0].reason})" if faults.first else ""
+    error = f"partial write: {rejected} of {accepted + rejected} samples rejected{first}; see offbeat.rejected"
+    return Outcome(200, error if rejected else "", accepted, rejected, decoded)
+
+
+def received_at() -> int:
+    return time.time_ns() // 1000
+
+
+@asynccontextmanager
+async def taking_samples(app: FastAPI) -> AsyncIterator[None]:
+    app.state.intake = Intake(app.state.engine)
+    try:
+        yield
+    finally:
+        app.state.intake.close()
