@@ -24,6 +24,7 @@ CREATE TABLE offbeat.incident_records (
 CREATE UNIQUE INDEX ON offbeat.incident_records (series_id, started_at, origin) WHERE NOT withdrawn;
 CREATE INDEX ON offbeat.incident_records (started_at);
 CREATE INDEX ON offbeat.incident_records (id) WHERE ended_at IS NULL;
+CREATE INDEX ON offbeat.incident_records (origin) WHERE closed_at IS NULL AND origin <> 'detector';
 
 CREATE VIEW offbeat.incidents AS
 SELECT id, series_id, kind, started_at, ended_at, summary,

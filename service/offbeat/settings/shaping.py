@@ -9,7 +9,7 @@ AGGREGATES = ("sum", "count", "mean", "min", "max", "last")
 GAPS = ("missing", "zero", "hold")
 
 
-def _label_names(written: object) -> frozenset[str]:
+def parse_label_names(written: object) -> frozenset[str]:
     if not isinstance(written, list) or not all(isinstance(name, str) for name in written):
         raise ValueError('expected a list of label names, such as ["pod"]')
     return frozenset(written)
@@ -25,7 +25,7 @@ def _step(written: object) -> str:
 class Shaping:
     drop: bool = field(default=False, metadata={"parse": parse_flag})
     counter: bool | None = field(default=None, metadata={"parse": parse_flag})  # None: as its sender says.
-    without: frozenset[str] = field(default=frozenset(), metadata={"parse": _label_names})
+    without: frozenset[str] = field(default=frozenset(), metadata={"parse": parse_label_names})
     merge: str = field(default="sum", metadata={"parse": one_of("sum", "mean", "min", "max")})
     aggregate: str | None = field(default=None, metadata={"parse": one_of(*AGGREGATES)})
     step: str = field(default="1m", metadata={"parse": _step})

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,3 +56,38 @@ def announce(tx: Transaction, transitions: Sequence[tuple[int, str]]) -> None:
     if transitions:
         ids, statuses = map(list, zip(*transitions, strict=True))
         tx.run("announce", ids=ids, statuses=statuses)
+
+
+def announce_ends(tx: Transaction, ended: Iterable[Any]) -> None:
+    """Of some incidents that have just ended, each with its `id` and `told`, resolve those that were told of."""
+    announce(tx, [(incident.id, "resolved") for incident in ended if incident.told == "firing"])
+
+
+class Raised(NamedTuple):
+    """An incident of a job other than the detector. Such a job keeps at most one open for each series."""
+
+    series_id: int
+    kind: str
+    started_at: int
+    last_anomaly_at: int
+    summary: str
+    value: float = math.nan
+    expected: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    peak_score: float = math.nan
+
+
+def raise_incidents(tx: Transaction, origin: str, incidents: Sequence[Raised]) -> None:
+    """Open and announce each, or continue the one that is open."""
+    if incidents:
+        rows = [{k: _known(v) if isinstance(v, float) else v for k, v in i._asdict().items()} for i in incidents]
+        announce(tx, [(row.id, "firing") for row in tx.rows("raise_incidents", origin=origin, rows=json.dumps(rows))])
+
+
+def end_incidents(tx: Transaction, origin: str, ends: Mapping[int, int], ending: str) -> None:
+    """`ends` has the time for each series id."""
+    if ends:
+        announce_ends(
+            tx, tx.rows("end_incidents", origin=origin, ids=list(ends), times=[*ends.values()], ending=ending)
+        )

@@ -4,7 +4,7 @@ import numpy as np
 from sqlalchemy import Engine
 
 from offbeat.store.database import Transaction, query, transaction
-from offbeat.store.incidents import announce
+from offbeat.store.incidents import announce_ends
 from offbeat.store.leases import Leases, fence
 from offbeat.store.points import read_points, replace_points
 from offbeat.units import DAY
@@ -34,8 +34,7 @@ def retire(tx: Transaction, fleet: Fleet, candidates: list[int]) -> None:
     """Free the models of series that have ended, and close what they left open. A new sample brings one back."""
     if retired := [row.id for row in tx.rows("retire_series", ids=candidates)]:
         fleet.drop(fleet.rows_of(np.array(retired)))
-        ended = tx.rows("end_incidents_of", ids=retired, ending="series retired")
-        announce(tx, [(row.id, "resolved") for row in ended if row.told == "firing"])
+        announce_ends(tx, tx.rows("end_incidents_of", ids=retired, ending="series retired"))
 
 
 def vacuum_inbox(engine: Engine, leases: Leases) -> None:

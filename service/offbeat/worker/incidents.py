@@ -11,7 +11,7 @@ from offbeat.detect.records import Ending
 from offbeat.selectors import series_name
 from offbeat.settings import Settings
 from offbeat.store.database import Transaction
-from offbeat.store.incidents import Span, announce, read_spans, save_incidents
+from offbeat.store.incidents import Span, announce, announce_ends, read_spans, save_incidents
 from offbeat.store.series import read_series
 from offbeat.units import FAR_FUTURE
 from offbeat.worker.policies import policy_of
@@ -70,7 +70,7 @@ def reconcile_incidents(
         orphans = [span for span in orphans if span.ended_at < before]
     if orphans:
         tx.run("withdraw_incidents", ids=[span.id for span in orphans])
-        announce(tx, [(span.id, "resolved") for span in orphans if span.told == "firing"])
+        announce_ends(tx, orphans)
     settled = []
     for place, incident in enumerate(replayed):
         partner, started_at = partners.get(place), int(incident.record["started_at"])

@@ -21,6 +21,7 @@ from offbeat.worker.feeding import pass_on_to_derived, set_events_aside
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.incidents import Found, found, record_incidents
 from offbeat.worker.restore import CHECKPOINT_EVERY, checkpoint, restore, unsaved_samples
+from offbeat.worker.rhythms import Rhythms
 from offbeat.worker.statuses import save_fleet_statuses
 
 _MOST_PROGRESS_NOTES = 2000
@@ -32,12 +33,14 @@ class Ticked(NamedTuple):
     held_back: bool = False
 
 
-def tick(tx: Transaction, fleet: Fleet, settings: Settings, leases: Leases) -> Ticked:
+def tick(tx: Transaction, fleet: Fleet, rhythms: Rhythms, settings: Settings, leases: Leases) -> Ticked:
     if not tx.row("has_work_for_tick", shards=list(leases)).answer:
         return Ticked()
     fence(tx, leases)
     returned = release_finished(tx, leases)
     drained, more_waits = drain(tx, leases, fleet.directory)
+    rhythms.follow(tx, leases)
+    rhythms.note(drained)
     arrivals = np.concatenate([returned, drained])
     behind = read_behind(tx, leases)
     restore(tx, fleet, settings, np.setdiff1d(arrivals["series_id"][fleet.rows_of(arrivals["series_id"]) < 0], behind))

@@ -23,6 +23,7 @@ from offbeat.worker.housekeeping import compact_next, retire, vacuum_inbox
 from offbeat.worker.learn import learn_next
 from offbeat.worker.policies import basis_of, policy_of
 from offbeat.worker.restore import checkpoint, unsaved_samples
+from offbeat.worker.rhythms import Rhythms
 from offbeat.worker.tick import Ticked, tick
 
 _CATCH_UPS_A_ROUND = 20
@@ -41,6 +42,7 @@ class Worker:
         self.kind = kind
         self.leases: Leases = {}
         self.fleet = Fleet(settings)
+        self.rhythms = Rhythms()
         self._ticked_at = time.monotonic()
         self.tick_seconds = 0.0
         self._rules_checked: Leases = {}
@@ -64,7 +66,7 @@ class Worker:
     def tick(self) -> Ticked:
         started = time.monotonic()
         with self._changing_models() as tx:
-            ticked = tick(tx, self.fleet, self.settings, self.leases)
+            ticked = tick(tx, self.fleet, self.rhythms, self.settings, self.leases)
         self._ticked_at = time.monotonic()
         if any(ticked):
             self.tick_seconds = self._ticked_at - started
@@ -145,6 +147,8 @@ class Worker:
         """Hand everything back. Without the database this does nothing, and the leases run out by themselves."""
         with suppress(LeaseLostError, *DATABASE_ERRORS), self._changing_models() as tx:
             fence(tx, self.leases)
+            self.rhythms.follow(tx, self.leases)
+            self.rhythms.save(tx, everything=True)
             rows = self.fleet.held_rows()
             checkpoint(tx, self.fleet, rows[unsaved_samples(self.fleet, rows) >= _WORTH_A_CHECKPOINT])
         with suppress(*DATABASE_ERRORS), transaction(self.engine) as tx:

@@ -41,6 +41,39 @@ FROM (SELECT DISTINCT ON (id) id, status FROM new ORDER BY id, place DESC) lates
 WHERE i.id = latest.id
 
 -- name: end_incidents_of
-UPDATE offbeat.incident_records SET ended_at = last_anomaly_at, ending = %(ending)s
+UPDATE offbeat.incident_records SET ended_at = last_anomaly_at, closed_at = last_anomaly_at, ending = %(ending)s
 WHERE series_id = ANY(%(ids)b::bigint[]) AND ended_at IS NULL
 RETURNING id, told
+
+-- name: list_open_incidents_of
+-- One that a person has ended still counts until its cause is gone, or it would be raised again at once.
+SELECT i.series_id FROM offbeat.incident_records i JOIN offbeat.series s ON s.id = i.series_id
+WHERE i.origin = %(origin)s AND i.closed_at IS NULL AND s.shard = ANY(%(shards)s::smallint[])
+
+-- name: raise_incidents
+WITH new AS (
+    SELECT * FROM json_to_recordset(%(rows)s::json) AS new (
+        series_id bigint, kind text, started_at bigint, last_anomaly_at bigint, summary text,
+        value float8, expected float8, lower float8, upper float8, peak_score float8)
+), continued AS (
+    UPDATE offbeat.incident_records i
+    SET last_anomaly_at = offbeat.moment(new.last_anomaly_at), peak_score = greatest(i.peak_score, new.peak_score)
+    FROM new WHERE i.series_id = new.series_id AND i.origin = %(origin)s AND i.closed_at IS NULL
+    RETURNING i.series_id
+)
+INSERT INTO offbeat.incident_records (
+    series_id, origin, kind, started_at, last_anomaly_at, summary, value, expected, lower, upper, peak_score)
+SELECT series_id, %(origin)s, kind, offbeat.moment(started_at), offbeat.moment(last_anomaly_at), summary,
+       value, expected, lower, upper, peak_score
+FROM new WHERE series_id NOT IN (SELECT series_id FROM continued)
+ON CONFLICT DO NOTHING
+RETURNING id
+
+-- name: end_incidents
+UPDATE offbeat.incident_records i
+SET closed_at = offbeat.moment(given.at), ended_at = coalesce(ended_at, offbeat.moment(given.at)),
+    ending = coalesce(ending, %(ending)s)
+FROM unnest(%(ids)b::bigint[], %(times)b::bigint[]) AS given (series_id, at)
+WHERE i.series_id = given.series_id AND i.origin = %(origin)s AND i.closed_at IS NULL
+  AND i.started_at < offbeat.moment(given.at)
+RETURNING i.id, i.told

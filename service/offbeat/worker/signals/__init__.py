@@ -1,0 +1,12 @@
+"""The jobs that raise incidents from something other than a series' own band."""
+
+from functools import partial
+
+from offbeat.worker.jobs import Job
+from offbeat.worker.signals.no_data import SilenceWatch
+from offbeat.worker.signals.peers import check_peers
+from offbeat.worker.worker import Worker
+
+
+def jobs(worker: Worker) -> list[Job]:
+    return [Job("no data", 3, SilenceWatch(worker).check), Job("peers", 15, partial(check_peers, worker))]
