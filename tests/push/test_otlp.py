@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as otlp
 from offbeat.ingest.batch import STALE_BITS
 from offbeat.ingest.wire.messages import Status
 from offbeat.ingest.wire.otlp import OtlpReader
-from tests.push.wire import NOON, NOON_NS, counters, reasons
+from tests.push.wire import NOON, NOON_NS, counters, reasons, sized
 
 DELTA, CUMULATIVE = 1, 2
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -95,7 +95,7 @@ def test_errors_come_as_a_status_in_the_requests_own_type(client):
         [],
         {"resourceMetrics": 1},
         {"resourceMetrics": [1]},
-        request(metric("m", "gauge", {"asInt": []})),
+        request(metric("m", "gauge", {"asDouble": 10**400})),
     ):
         reply = client.post("/v1/metrics", json=document)
         assert (reply.status_code, [*reply.json()]) == (400, ["message"])
@@ -121,3 +121,13 @@ def test_a_restart_that_the_values_hide_is_shown_by_a_zero_at_its_start():
     assert send(15, 20, 8) == send(15, 20, 8) == [(15, 0), (20, 8)]
     assert send(15, 30, 9) == [(30, 9)]
     assert send(35, 40, 2) == [(40, 2)]
+
+
+@pytest.mark.parametrize(("levels", "status"), [(10, 200), (60, 400)])
+def test_attributes_may_nest_only_so_deep(client, levels, status):
+    document, encoded = {"stringValue": "x"}, sized(1, "x")
+    for _ in range(levels):
+        document, encoded = {"arrayValue": {"values": [document]}}, sized(5, sized(1, encoded))
+    assert client.post("/v1/metrics", json=request(resource=attributes(a=document))).status_code == status
+    body = sized(1, sized(1, sized(1, sized(1, "a") + sized(2, encoded))))
+    assert client.post("/v1/metrics", content=body, headers=PROTOBUF).status_code == status

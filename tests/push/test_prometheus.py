@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.batch import STALE_BITS
-from offbeat.ingest.wire import known_series
+from offbeat.ingest.batch import STALE_BITS, series_key
 from offbeat.ingest.wire.prometheus import RemoteWriteReader
 from tests.push.wire import (
     COUNTER,
@@ -121,7 +120,7 @@ def test_metadata_outranks_the_name_whenever_it_comes():
 
 
 def test_a_reader_that_has_had_to_forget_its_series_reads_the_same(monkeypatch):
-    monkeypatch.setattr(known_series, "_MOST_BYTES", 0)
+    monkeypatch.setattr("offbeat.ingest.wire.counters._MOST_BYTES", 0)
     reader, samples = RemoteWriteReader(), named("faults", "wait_sum", "wait_count")
     first, second = reader.read(metadata("faults", COUNTER) + samples), reader.read(samples)
     assert first.batch.keys == second.batch.keys
@@ -139,3 +138,11 @@ def test_damaged_requests_are_read_or_refused_in_a_line():
             assert set(batch.key_index) == set(range(len(batch.keys)))
             read += 1
     assert 100 < read < 4900
+
+
+def test_series_that_differ_in_one_byte_stay_apart_as_more_and_more_are_remembered():
+    random, reader = np.random.default_rng(0), RemoteWriteReader()
+    for most in (3, 30, 300, 3000, 3000):
+        hosts = ["h" * (n % 9) + str(n) for n in random.integers(most, size=most)]
+        batch = reader.read(b"".join(series("m", (1, 1), host=host) for host in hosts)).batch
+        assert [batch.keys[index] for index in batch.key_index] == [series_key("m", {"host": host}) for host in hosts]

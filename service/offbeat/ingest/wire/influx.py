@@ -3,8 +3,8 @@
 import re
 
 from offbeat.errors import OffbeatError
+from offbeat.ingest.wire.counters import Counters
 from offbeat.ingest.wire.decoded import Collector, Decoded, checked_key
-from offbeat.ingest.wire.known_series import KnownSeries
 
 NANOSECONDS = {"n": 1, "ns": 1, "u": 10**3, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 
@@ -25,12 +25,14 @@ class LineProtocolReader:
     """It remembers series from one request to the next, so it serves one thread at a time."""
 
     def __init__(self) -> None:
-        self._known: KnownSeries[tuple[bytes, bytes]] = KnownSeries()
+        self._keys: dict[tuple[bytes, bytes], bytes] = {}
+        self._counters = Counters()
 
     def read(self, body: bytes, precision: str, now: int) -> Decoded:
         if precision not in NANOSECONDS:
             raise OffbeatError(f"precision {precision[:20]!r}: expected one of {', '.join(NANOSECONDS)}")
-        self._known.make_room()
+        if self._counters.forget_if_full():
+            self._keys = {}
         unit_ns, collector = NANOSECONDS[precision], Collector()
         for line in _LINES.finditer(body):
             head, fields, stamp, unreadable = line.groups()
@@ -38,7 +40,7 @@ class LineProtocolReader:
                 self._read_point(head, fields, int(stamp) * unit_ns // 1000 if stamp else now, collector)
             elif unreadable:
                 collector.faults.add(None, f"expected `measurement,tag=a field=1 timestamp`, not {_shown(unreadable)}")
-        return collector.finish(self._known.counters)
+        return collector.finish(self._counters.keys)
 
     def _read_point(self, head: bytes, fields: bytes, time: int, collector: Collector) -> None:
         for match in _FIELDS.finditer(fields):
@@ -48,7 +50,7 @@ class LineProtocolReader:
             try:
                 if word and word not in _BOOLEANS:
                     raise OffbeatError(f"field {_shown(field)}: {_shown(word)} is no number, boolean or quoted text")
-                key = self._known.keys.get((head, field)) or self._name(head, field)
+                key = self._keys.get((head, field)) or self._name(head, field)
             except OffbeatError as error:
                 collector.faults.add(head[:200].partition(b",")[0].decode(errors="replace"), str(error))
             else:
@@ -68,8 +70,8 @@ class LineProtocolReader:
             raise OffbeatError(f"{_shown(head)}: expected a measurement, then tags as name=value, each name once")
         measurement = re.sub(r"\\([ ,])", r"\1", measurement)
         metric = measurement if field_name == "value" else f"{measurement}_{field_name}"
-        key = checked_key(metric, labels)
-        self._known.add((head, field), key, _conventional_name(metric, field_name))
+        key = self._keys[head, field] = checked_key(metric, labels)
+        self._counters.note(key, _conventional_name(metric, field_name))
         return key
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import struct
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ _MOST_LABEL_CHARACTERS = 200
 _MOST_COUNTER_BYTES = 2**29
 _BYTES_A_COUNTER = 250
 _STALE: float = struct.unpack("<d", STALE_BITS.to_bytes(8, "little"))[0]
+
+# A sender's `true` for a number is nothing that the log's reader could act on.
+warnings.filterwarnings("ignore", "Bool value", FutureWarning, json_format.__name__)
 
 
 class _Reading(NamedTuple):
@@ -47,7 +51,7 @@ class OtlpReader:
             raise OffbeatError("expected an object with resourceMetrics")
         try:
             request = json_format.ParseDict(document, ExportMetricsServiceRequest(), ignore_unknown_fields=True)
-        except json_format.ParseError as error:
+        except (json_format.ParseError, OverflowError) as error:
             raise OffbeatError(f"not valid OTLP: {str(error).splitlines()[0][-200:]}") from error
         return self._read(request)
 

@@ -4,10 +4,11 @@ import numpy as np
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.batch import Batch
+from offbeat.ingest.wire.counters import Counters
 from offbeat.ingest.wire.decoded import Decoded, Faults, checked_key
-from offbeat.ingest.wire.known_series import KnownSeries
 from offbeat.ingest.wire.messages import TimeSeries, WriteRequest, parse_message
 from offbeat.ingest.wire.prometheus_scan import Scan, scan
+from offbeat.ingest.wire.spellings import Spellings
 from offbeat.selectors import METRIC_LABEL
 
 # By MetricMetadata's type: the suffixes of a family's series, and whether those are counters.
@@ -25,33 +26,44 @@ class RemoteWriteReader:
     """It remembers series and types from one request to the next, so it serves one thread at a time."""
 
     def __init__(self) -> None:
-        self._known: KnownSeries[bytes] = KnownSeries()
+        self._spellings = Spellings()
+        self._counters = Counters()
 
     def read(self, body: bytes) -> Decoded:
-        self._known.make_room()
+        if self._counters.forget_if_full():
+            self._spellings = Spellings()
         found, faults = scan(body), Faults()
         if found.has_metadata:
             self._read_types(body)
         faults.add(None, "native histograms are not supported", found.native_histograms)
-        spans = list(zip(found.label_starts.tolist(), found.label_ends.tolist(), strict=True))
-        known = self._known.keys.get
-        keys = [known(body[start:end], b"") for start, end in spans]
+        keys = self._spellings.find(body, found.label_starts, found.label_ends)
         if not all(keys):
-            sample_counts = np.bincount(found.series_index).tolist()
-            for place, (start, end) in enumerate(spans):
-                keys[place] = keys[place] or self._name(body[start:end], sample_counts[place], faults)
-        return Decoded(self._batch(keys, found), faults)
+            keys, found = self._with_new_series(body, keys, found, faults)
+        counters = frozenset(self._counters.keys.intersection(keys))
+        return Decoded(Batch(keys, found.series_index, found.times, found.values, counters), faults)
 
     def _read_types(self, body: bytes) -> None:
         for metadata in parse_message(WriteRequest, body).metadata:
             suffixes, is_counter = _TYPES.get(metadata.type, ((), False))
             for suffix in suffixes:
-                self._known.declare(metadata.family.decode(errors="replace") + suffix, is_counter)
+                self._counters.declare(metadata.family.decode(errors="replace") + suffix, is_counter)
 
-    def _name(self, spelling: bytes, samples: int, faults: Faults) -> bytes:
-        """The series' key, which is empty if it can't have one."""
-        if key := self._known.keys.get(spelling):
-            return key
+    def _with_new_series(self, body: bytes, keys: list[bytes], found: Scan, faults: Faults) -> tuple[list[bytes], Scan]:
+        """Fills in the keys that are empty, and leaves out the series that can't have one."""
+        sample_counts = np.bincount(found.series_index).tolist()
+        new: dict[bytes, bytes] = {}
+        for place in [place for place, key in enumerate(keys) if not key]:
+            spelling = body[found.label_starts[place] : found.label_ends[place]]
+            if key := new.get(spelling) or self._name(spelling, sample_counts[place], faults):
+                keys[place] = new[spelling] = key
+        self._spellings.add(new)
+        is_named = np.array([bool(key) for key in keys])
+        kept = is_named[found.series_index]
+        index = (np.cumsum(is_named) - 1)[found.series_index[kept]]
+        named = found._replace(series_index=index, times=found.times[kept], values=found.values[kept])
+        return [key for key in keys if key], named
+
+    def _name(self, spelling: bytes, samples: int, faults: Faults) -> bytes | None:
         metric = None
         try:
             labels = _labels(spelling)
@@ -59,18 +71,9 @@ class RemoteWriteReader:
             key = checked_key(metric, labels)
         except OffbeatError as error:
             faults.add(metric, str(error), samples)
-            return b""
-        self._known.add(spelling, key, metric)
+            return None
+        self._counters.note(key, metric)
         return key
-
-    def _batch(self, keys: list[bytes], found: Scan) -> Batch:
-        index, times, values = found.series_index, found.times, found.values
-        if not all(keys):
-            is_named = np.array([bool(key) for key in keys])
-            kept = is_named[index]
-            keys = [key for key in keys if key]
-            index, times, values = (np.cumsum(is_named) - 1)[index[kept]], times[kept], values[kept]
-        return Batch(keys, index, times, values, frozenset(self._known.counters.intersection(keys)))
 
 
 def _labels(spelling: bytes) -> dict[str, str]:

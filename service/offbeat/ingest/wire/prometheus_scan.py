@@ -51,7 +51,7 @@ def _varint(body: Bytes, at: int, end: int) -> tuple[int, int]:
     """Its number, and the place after it, which is past `end` if it is cut off."""
     number = shift = 0
     while at < end and shift < 64:
-        byte = int(np.int64(body[at]))
+        byte = int(np.int64(body[np.uint64(at)]))
         number |= (byte & 0x7F) << shift
         at += 1
         if byte < 0x80:
@@ -86,7 +86,7 @@ def _sample(body: Bytes, at: int, end: int) -> tuple[bool, int, int]:
         tag, start, at = _field(body, at, end)
         if tag == _VALUE:
             for place in range(at - 1, start - 1, -1):
-                bits = bits << 8 | int(np.int64(body[place]))
+                bits = bits << 8 | int(np.int64(body[np.uint64(place)]))
         elif tag == _TIMESTAMP:
             milliseconds = _varint(body, start, at)[0]
         elif tag == _MALFORMED:

@@ -1,9 +1,4 @@
-"""Series by the bytes that a sender spells them with, and which of them are counters."""
-
-from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-Spelling = TypeVar("Spelling", bound=Hashable)
+"""Which series are counters, by their sender's word or by Prometheus' naming convention."""
 
 _MOST_BYTES = 2**30  # About two million series of ordinary length.
 _BYTES_AN_ENTRY = 200
@@ -12,32 +7,29 @@ _MOST_NAME_CHARACTERS = 500
 _PARTS = ("_count", "_sum", "_bucket")
 
 
-class KnownSeries(Generic[Spelling]):
-    """A sender repeats its series in every request, and naming one costs twenty times as much as finding it here."""
-
+class Counters:
     def __init__(self) -> None:
-        self.keys: dict[Spelling, bytes] = {}
-        self.counters: set[bytes] = set()
+        self.keys: set[bytes] = set()
         self._by_name: dict[str, list[bytes]] = {}
         self._declared: dict[str, bool] = {}
         self._bytes = 0
 
-    def make_room(self) -> None:
-        """Call it between requests. What is still being sent comes back by itself."""
-        if self._bytes > _MOST_BYTES:
-            self.keys, self.counters, self._by_name, self._bytes = {}, set(), {}, 0
+    def forget_if_full(self) -> bool:
+        """If it does, the reader must forget its series too, so that those still being sent are noted again."""
+        if is_full := self._bytes > _MOST_BYTES:
+            self.keys, self._by_name, self._bytes = set(), {}, 0
+        return is_full
 
-    def add(self, spelling: Spelling, key: bytes, name: str) -> None:
-        """`name` is the one to which Prometheus' naming convention applies."""
-        self.keys[spelling] = key
-        self._bytes += 2 * len(key) + _BYTES_AN_ENTRY
+    def note(self, key: bytes, name: str) -> None:
+        """A series that is new to its reader. `name` is the one to which the convention applies."""
+        self._bytes += 2 * len(key) + _BYTES_AN_ENTRY  # With the reader's own entry.
         if name not in self._by_name:
             self._by_name[name] = []
             for part in _family(name):
                 self._judge(part)
         self._by_name[name].append(key)
         if self._is_counter(name):
-            self.counters.add(key)
+            self.keys.add(key)
 
     def declare(self, name: str, is_counter: bool) -> None:
         """The sender's word on a type, which outranks the name, and may come before or after the samples."""
@@ -48,7 +40,7 @@ class KnownSeries(Generic[Spelling]):
             self._judge(name)
 
     def _judge(self, name: str) -> None:
-        change = self.counters.update if self._is_counter(name) else self.counters.difference_update
+        change = self.keys.update if self._is_counter(name) else self.keys.difference_update
         change(self._by_name.get(name, ()))
 
     def _is_counter(self, name: str) -> bool:
