@@ -46,6 +46,11 @@ class Rule:
         """Whether a classic detector scores the series, which only a replay can do."""
         return self.watch and self.detector != DEFAULT_DETECTOR
 
+    @property
+    def is_in_kernel(self) -> bool:
+        """The classic detectors are not, so all their samples go through catch-up."""
+        return self.detector == Rule.detector
+
     def updated(self, settings: dict[str, object]) -> "Rule":
         """This rule with settings as a user wrote them, by their keys in `SETTINGS`."""
         changes: dict[str, Any] = {}

@@ -1,6 +1,7 @@
 """One bad row or series never stops the rest."""
 
 import numpy as np
+import psycopg
 import pytest
 
 from offbeat.detect import learn
@@ -72,13 +73,17 @@ def test_a_failed_fit_is_a_status_and_the_others_go_on(service, monkeypatch):
     assert len(service.points("bad")) == len(times)
 
 
+def time_out():
+    raise psycopg.errors.QueryCanceled("statement timeout")
+
+
 def test_a_failed_catch_up_keeps_its_samples_and_is_tried_again(service, monkeypatch):
     times, values = daily(1)
     service.load_history("bad", times, values)
     service.load_history("good", times, values)
     working = worker.take_turn
     with monkeypatch.context() as patch:
-        patch.setattr(worker, "take_turn", lambda *given: working(*given) if given[-1] != 1 else 1 / 0)
+        patch.setattr(worker, "take_turn", lambda *given: working(*given) if given[-1] != 1 else time_out())
         service.score()
     assert service.sql("SELECT status FROM offbeat.series ORDER BY id") == [("catch-up failed",), ("watching",)]
     service.sql("UPDATE offbeat.catch_ups SET next_turn_at = now()")

@@ -81,3 +81,19 @@ def test_the_day_of_a_clock_change_has_23_buckets():
     midnight = to_micros(to_datetime(0).replace(2026, 3, 28, 23))
     hours, days = (Grid(step, "Europe/Berlin") for step in ("1h", "1d"))
     assert len(hours.edges(midnight, days.end(midnight))) - 1 == 23
+
+
+def test_one_event_dated_1970_brings_no_decades_of_zeros(service):
+    service.configure("[[rule]]\naggregate = 'count'\nstep = '1h'")
+    service.insert("orders", [END, 0], [1, 1])
+    service.work()
+    counts = service.points("orders:count_1h")
+    assert (counts.value.sum(), len(counts) < 400) == (2, True)
+
+
+def test_importing_events_again_is_refused(service, tmp_path):
+    service.configure("[[rule]]\naggregate = 'sum'\nstep = '1d'")
+    service.insert("orders", END, 5)
+    service.work()
+    (tmp_path / "orders.csv").write_text(f"time,value\n{END // SECOND},5\n")
+    assert "would be counted twice" in service.run("import", tmp_path / "orders.csv").stderr

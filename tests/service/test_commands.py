@@ -144,3 +144,13 @@ def test_the_demo_starts_its_own_database_and_raises_a_live_incident(receiver, t
         with psycopg.connect(run_offbeat("database-url", **variables).stdout.strip()) as connection:
             assert ("demo_co2_ppm",) in connection.execute("SELECT metric FROM offbeat.series").fetchall()
     assert run_offbeat("database-url", **variables).returncode == 1
+
+
+def test_an_import_without_the_workers_rules_leaves_the_scoring_to_it(service, tmp_path):
+    service.configure("[[rule]]\nmax = 5")
+    service.score()
+    service.stop()
+    (tmp_path / "load.csv").write_text("time,value\n2026-01-01,9\n")
+    assert "queued" in run_offbeat("import", tmp_path / "load.csv", OFFBEAT_DATABASE_URL=service.url).stdout
+    service.score()
+    assert [row.kind for row in service.incidents("load")] == ["above max"]

@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from offbeat.detect.model import new_models
+from offbeat.detect.replay import replay
+from offbeat.detect.summary import SLOT, History
 from offbeat.rules import Rule
 from offbeat.store.database import transaction
 from offbeat.store.inbox import retract
-from offbeat.units import DAY, MINUTE
+from offbeat.units import DAY, HOUR, MINUTE, day_start
 from offbeat.worker import catch_up, tick
 from tests.support.series import daily
 
@@ -93,7 +96,7 @@ def test_a_sender_that_is_always_a_little_out_of_order_replays_little(service, m
     times, values = daily(12)
     service.insert("load", times[:-40], values[:-40])
     service.work()
-    replayed, replay = [], catch_up.replay
+    replayed = []
 
     def counting(*arguments, **options):
         part = replay(*arguments, **options)
@@ -231,3 +234,16 @@ def test_retracted_samples_leave_no_trace_but_in_rejected(service, gone):
     while service.worker.tidy():
         pass
     service.assert_equals_backtest("load", np.append(times, times[-1] + 1), np.append(values, 100))
+
+
+def test_a_fit_that_is_asked_for_before_midnight_and_applies_after_it(service):
+    for seed in range(200):
+        times, values = daily(4, step=MINUTE, seed=seed)
+        fits = replay(new_models(1), Rule(), History(np.zeros(0, SLOT), times, values)).fits
+        asked = [fit.through for fit in fits if times[0] + 2 * DAY < fit.through < times[-1] - DAY // 2]
+        if late := [time for time in asked if time % DAY > 21 * HOUR and time // MINUTE % 5 != 4]:
+            break
+    for batch in np.split(np.arange(len(times)), [np.searchsorted(times, day_start(late[0]) + DAY + 10 * MINUTE)]):
+        service.insert("load", times[batch], values[batch])
+        service.score()
+    service.assert_equals_backtest("load", times, values)

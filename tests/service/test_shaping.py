@@ -70,6 +70,10 @@ def test_past_the_limit_old_series_go_on_and_one_warning_is_given(service, caplo
         ("over the limit of 2 active series", 6)
     ]
     assert caplog.text.count("max_series") == 1
+    service.configure("max_series = 3")
+    service.insert("one more", END, 1.0)
+    service.score()
+    assert len(service.points("one more")) == 1
 
 
 def test_an_ended_series_retires_resolves_and_can_come_back(service, receiver):

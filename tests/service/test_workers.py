@@ -42,9 +42,10 @@ def test_a_worker_that_lost_its_shards_cannot_commit(service):
 
 def test_a_series_lives_on_the_shard_that_its_rows_fall_into(service):
     service.sql(
-        "INSERT INTO offbeat.inbox SELECT 'm', jsonb_build_object('n', n), now(), 1 FROM generate_series(1, 99) n"
+        "INSERT INTO offbeat.inbox SELECT 'm', CASE WHEN n > 1 THEN jsonb_build_object('n', n) END, now(), 1"
+        " FROM generate_series(1, 99) n"
     )
-    landed = service.sql("SELECT labels, shard FROM offbeat.inbox_by_shard ORDER BY labels")
+    landed = service.sql("SELECT coalesce(labels, '{}'), shard FROM offbeat.inbox_by_shard ORDER BY 1")
     service.score()
     assert service.sql("SELECT labels, shard FROM offbeat.series ORDER BY labels") == landed
     assert len({row.shard for row in landed}) > SHARD_COUNT // 2

@@ -9,13 +9,14 @@ CREATE TABLE offbeat.inbox (
     -- Decides which of two samples for one time wins. Never a cursor: transactions commit out of order.
     arrival     bigint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME offbeat.arrivals),
     received_at timestamptz NOT NULL DEFAULT now()
-) PARTITION BY HASH (metric, labels);
+) PARTITION BY HASH (metric, coalesce(labels, '{}'));
 
 CREATE TABLE offbeat.workers (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name       text NOT NULL,
     -- Only a resident worker gets a share of the shards. The others borrow free ones, and leave.
     kind       text NOT NULL CHECK (kind IN ('resident', 'once', 'import')),
+    rules_digest text NOT NULL,
     started_at timestamptz NOT NULL DEFAULT now(),
     seen_at    timestamptz NOT NULL DEFAULT now(),
     ticked_at  timestamptz NOT NULL DEFAULT now(),

@@ -16,6 +16,7 @@ CREATE TABLE offbeat.incident_records (
     lower           float8,
     upper           float8,
     peak_score      float8,
+    rank            float8,  -- from 0 to 1, how much it resembles those that were called real
     withdrawn       boolean NOT NULL DEFAULT false,
     dismissed       boolean NOT NULL DEFAULT false,  -- ended by a person, whose word no job overrules
     -- The last transition that went to the outbox. It is what keeps a replay from sending anything twice.
@@ -28,6 +29,6 @@ CREATE INDEX ON offbeat.incident_records (origin) WHERE closed_at IS NULL AND or
 
 CREATE VIEW offbeat.incidents AS
 SELECT id, series_id, kind, started_at, ended_at, summary,
-       ending, value, expected, lower, upper, peak_score, told IS NOT NULL AS notified
+       ending, value, expected, lower, upper, peak_score, rank, told IS NOT NULL AS notified
 FROM offbeat.incident_records
 WHERE NOT withdrawn;

@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlalchemy import Engine
 from tqdm import tqdm
 
+from offbeat.alerts.wording import moment
 from offbeat.cli.inputs import add_file_arguments, file_options
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.cli.running import behave_as_a_service
@@ -12,7 +13,7 @@ from offbeat.errors import OffbeatError
 from offbeat.ingest.batch import Batch
 from offbeat.ingest.files import FileOptions, Tally, stream_file
 from offbeat.settings import Settings
-from offbeat.store.database import open_database, transaction
+from offbeat.store.database import Transaction, open_database, transaction
 from offbeat.store.inbox import Directory, submit
 
 
@@ -29,26 +30,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from offbeat.store.schema import migrate
-    from offbeat.worker.schedule import work_once
 
     behave_as_a_service(exit_code_on_signal=1)
     settings = settings_from(arguments)
     arguments.timezone = arguments.timezone or settings.timezone
     options = file_options(arguments)
-    failures = 0
+    paths, failures = list(dict.fromkeys(arguments.files)), 0
     with open_database(settings, migrated=settings.database_url is not None) as engine:
         migrate(engine)  # Only the embedded database can need it here, and nobody else administers that.
-        for path in arguments.files:
+        for path in paths:
             try:
                 print(f"{path}: {_load(engine, settings, path, options)}", flush=True)
             except OffbeatError as error:
                 print(f"offbeat: {error}", file=sys.stderr)
                 failures += 1
-        if failures < len(arguments.files):
-            if sys.stderr.isatty():
-                print("Scoring. If you interrupt this, the next worker will finish it.", file=sys.stderr)
-            work_once(engine, settings, "import")
+        if failures < len(paths):
+            _score(engine, settings)
     return 1 if failures else 0
+
+
+def _score(engine: Engine, settings: Settings) -> None:
+    from offbeat.worker.schedule import work_once
+
+    with transaction(engine) as tx:
+        in_force = tx.row("read_rules_in_force")
+    if in_force and in_force.rules_digest != settings.rules_digest:
+        # With no worker running this command would do the scoring, and of everyone's samples.
+        print("The samples are queued for the worker, whose rules differ from those that this command was given.")
+        return
+    if sys.stderr.isatty():
+        print("Scoring. If you interrupt this, the next worker will finish it.", file=sys.stderr)
+    work_once(engine, settings, "import")
 
 
 def _load(engine: Engine, settings: Settings, path: Path, options: FileOptions) -> str:
@@ -59,6 +71,12 @@ def _load(engine: Engine, settings: Settings, path: Path, options: FileOptions) 
     with transaction(engine) as tx, tqdm(desc=path.name, total=1, bar_format=shape, leave=False, disable=None) as bar:
         for piece in stream_file(path, options, tally):
             batch = Batch.of_series(piece.metric, piece.labels, piece.times, piece.values)
+            if piece.series_key not in series:
+                # Committed at once: a tick that met the same new series would wait for the whole file.
+                with transaction(engine) as brief:
+                    directory.introduce(brief, batch)
+            if settings.policy_for(piece.metric, piece.labels).shaping.aggregate and len(piece.times):
+                _require_no_events(tx, path, batch)
             accepted += submit(tx, directory, batch, is_history=True)
             read += len(piece.times)
             series.add(piece.series_key)
@@ -67,3 +85,11 @@ def _load(engine: Engine, settings: Settings, path: Path, options: FileOptions) 
         raise OffbeatError(f"{path}: found no samples")
     rejected = f" {read - accepted:,} more cannot be used; offbeat.rejected says why." if read > accepted else ""
     return " ".join([f"{accepted:,} samples of {len(series):,} series.{rejected}", *tally.notes()])
+
+
+def _require_no_events(tx: Transaction, path: Path, batch: Batch) -> None:
+    """Events have no identity, so one that is imported again can't be told from another like it."""
+    span = {"since": int(batch.times.min()), "until": int(batch.times.max())}
+    if tx.row("has_events", key=batch.keys[0].decode(), **span).answer:
+        since, until = (moment(time, "UTC") for time in span.values())
+        raise OffbeatError(f"{path}: events from {since} to {until} are stored already, and would be counted twice")

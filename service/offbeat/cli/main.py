@@ -24,6 +24,7 @@ COMMANDS = {
     "incidents": "list incidents, or the noisiest metrics",
     "ack": "acknowledge an incident",
     "resolve": "close an incident by hand",
+    "feedback": "say that an incident was normal, real, or the new normal",
     "silence": "quiet some series for a time",
     "notify": "try each channel",
     "status": "show backlog, workers, series and deliveries; fail when unhealthy",

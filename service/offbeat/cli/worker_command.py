@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    behave_as_a_service()
+    behave_as_a_service(exit_code_on_signal=int(arguments.once))
     settings = settings_from(arguments)
     with open_database(settings) as engine:
         if arguments.once:

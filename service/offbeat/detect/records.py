@@ -37,6 +37,7 @@ class Ending(Worded):
     OPEN = 0
     RECOVERED = 1
     NEW_LEVEL = 2
+    CALLED_NORMAL = 3
 
 
 RESULT = np.dtype(

@@ -1,6 +1,7 @@
 """Finding the settings, and laying their sources over each other."""
 
 import difflib
+import hashlib
 import ipaddress
 import os
 import re
@@ -58,6 +59,10 @@ class Settings:
     def link_base(self) -> str:
         host = "localhost" if self.host in ("0.0.0.0", "::") else self.host
         return (self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip("/")
+
+    @property
+    def rules_digest(self) -> str:
+        return hashlib.sha256(repr([self.timezone, *(entry.written for entry in self.rules)]).encode()).hexdigest()[:16]
 
     def policy_for(self, metric: str, labels: Mapping[str, str], alias: str | None = None) -> Policy:
         """A rule for `alias`, another name of the metric, counts too."""

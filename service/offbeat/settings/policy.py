@@ -20,6 +20,7 @@ _KEYS = {key.name: (name, key.metadata["parse"]) for name, kind in _SECTIONS.ite
 @dataclass(frozen=True)
 class RuleEntry:
     selector: Selector
+    written: str
     scoring: dict[str, object]  # As written.
     sections: dict[str, dict[str, Any]]
 
@@ -46,6 +47,6 @@ def read_rule(table: dict[str, object]) -> RuleEntry:
             sections.setdefault(section, {})[key] = parse(table[key])
         except ValueError as error:
             raise OffbeatError(f"{key} = {table[key]!r}: {error}") from error
-    entry = RuleEntry(selector_of(table), {key: table[key] for key in table if key in SETTINGS}, sections)
+    entry = RuleEntry(selector_of(table), repr(table), {key: table[key] for key in table if key in SETTINGS}, sections)
     Policy().updated(entry)  # A bad value must fail now, and not when the first series matches.
     return entry

@@ -74,6 +74,11 @@ def query(name: str, partition: int | None = None) -> str:
     return _queries()[name].strip().replace("{shard}", str(partition))
 
 
+def is_lost_connection(error: BaseException) -> bool:
+    cause = getattr(error, "orig", None) or error
+    return isinstance(cause, psycopg.OperationalError) and (cause.sqlstate or "08").startswith(("08", "57P"))
+
+
 def explain(error: BaseException) -> str:
     """One line on a failure. For the database's, that leaves out the statement and its parameters."""
     cause = getattr(error, "orig", None) or error

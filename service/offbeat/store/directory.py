@@ -70,6 +70,11 @@ class Directory:
         samples["series_id"], samples["time"], samples["value"] = ids[usable], batch.times[usable], batch.values[usable]
         return Admitted(usable, samples, int(is_rejected.sum()))
 
+    def introduce(self, tx: Transaction, batch: Batch) -> None:
+        """Create the batch's series ahead of `admit`."""
+        everything = np.ones(len(batch.times), bool)
+        self._learn(tx, batch, everything, np.isfinite(batch.values), everything * tx.row("read_clock").now)
+
     def shards_of(self, series_ids: NDArray[np.int64]) -> NDArray[np.int16]:
         return self._shards[series_ids]
 

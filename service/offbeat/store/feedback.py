@@ -17,6 +17,7 @@ def give_verdict(tx: Transaction, incident_id: int, verdict: str | None) -> None
     if not tx.row("lock_incident", id=incident_id):
         raise OffbeatError(f"there is no incident {incident_id}")
     tx.run("forget_verdict", id=incident_id)
+    tx.run("forget_ranks", id=incident_id)
     if verdict:
         tx.run("save_verdict", id=incident_id, verdict=verdict)
     if verdict in ("normal", "new normal"):

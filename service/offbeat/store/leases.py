@@ -20,13 +20,15 @@ class LeaseLostError(OffbeatError):
     """Another worker has taken a shard, so nothing may be committed to it."""
 
 
-def register_worker(tx: Transaction, kind: WorkerKind) -> int:
-    return int(tx.row("register_worker", name=_name(), kind=kind).id)
+def register_worker(tx: Transaction, kind: WorkerKind, rules_digest: str) -> int:
+    return int(tx.row("register_worker", name=_name(), kind=kind, rules_digest=rules_digest).id)
 
 
-def beat(tx: Transaction, worker_id: int, kind: WorkerKind, seconds_since_tick: float, tick_seconds: float) -> None:
+def beat(
+    tx: Transaction, worker_id: int, kind: WorkerKind, rules_digest: str, seconds_since_tick: float, tick_seconds: float
+) -> None:
     timing = {"seconds_since_tick": seconds_since_tick, "tick_seconds": tick_seconds}
-    tx.run("beat", worker_id=worker_id, name=_name(), kind=kind, **timing)
+    tx.run("beat", worker_id=worker_id, name=_name(), kind=kind, rules_digest=rules_digest, **timing)
 
 
 def _name() -> str:

@@ -16,10 +16,11 @@ from offbeat.store.inbox import enqueue, retract
 from offbeat.store.leases import Leases, fence
 from offbeat.store.points import SAMPLE, columns_of, read_samples
 from offbeat.store.series import read_series
-from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE
+from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE, WEEK
 from offbeat.worker.policies import policy_of
 
 _SPAN_A_TURN = 6 * HOUR
+_BUCKETS_A_TURN = 100
 _HOLD_LIMIT = DAY
 _MEMBER_LOOKBACK = 5 * MINUTE
 _JITTER = 1.1
@@ -42,7 +43,7 @@ def close_buckets(engine: Engine, settings: Settings, leases: Leases) -> bool:
 
 
 def _take_turn(tx: Transaction, settings: Settings, series_id: int, horizon: int) -> bool:
-    """Redo the closed buckets that late samples have touched, or else close the next ones."""
+    """Close the next buckets, or else redo closed ones that late samples have touched."""
     marks = tx.row("take_bucket_marks", series_id=series_id)
     members = tx.rows("read_members", series_id=series_id, since=min(marks.since, marks.closed_until))
     catalogue = read_series(tx, [series_id, *(member.id for member in members[:1])])
@@ -56,22 +57,33 @@ def _take_turn(tx: Transaction, settings: Settings, series_id: int, horizon: int
     if closed == FAR_FUTURE:
         closed = max(min(grid.start(catalogue[series_id].created_at), closable), grid.start(marks.since))
 
-    is_redo = marks.since < closed
-    start, limit = (grid.start(marks.since), closed) if is_redo else (closed, closable)
-    end = min(limit, max(grid.start(start + _SPAN_A_TURN), grid.start(start + 100 * grid.step.micros)))
-    if start < end:
-        edges = grid.edges(start, end)
-        values = _bucket_values(tx, members, edges, shaping)
+    stale_since, was_closed = marks.since, closed
+    if closed < closable:
+        edges = _next_edges(grid, closed, closable)
         # A bucket arrives when it closes, however long the worker was away.
-        received_at, live_since = (horizon, marks.live_since) if is_redo else (int(edges[1]), start)
-        _write(tx, series_id, edges, values, received_at, live_since)
-    if not is_redo:
-        closed = max(closed, end)
-    elif end < closed:
-        for since, is_history in ((end, True), (max(end, marks.live_since), False)):
+        _write(tx, series_id, edges, _bucket_values(tx, members, edges, shaping), int(edges[1]), closed)
+        closed = int(edges[-1])
+    elif stale_since < closed:
+        edges = _next_edges(grid, min(_skip_silence(tx, members, grid, stale_since), closed), closed)
+        if len(edges) > 1:
+            _write(tx, series_id, edges, _bucket_values(tx, members, edges, shaping), horizon, marks.live_since)
+        stale_since = int(edges[-1])
+    if stale_since < was_closed:
+        for since, is_history in ((stale_since, True), (max(stale_since, marks.live_since), False)):
             tx.run("mark_buckets", ids=[series_id], since=[since], is_history=is_history)
     tx.run("save_bucket_cursor", series_id=series_id, closed_until=closed, due_at=grid.end(closed) + shaping.delay)
-    return start < end
+    return (stale_since, closed) != (marks.since, was_closed)
+
+
+def _next_edges(grid: Grid, start: int, limit: int) -> Times:
+    return grid.edges(start, min(limit, start + max(_SPAN_A_TURN, _BUCKETS_A_TURN * grid.step.micros)))
+
+
+def _skip_silence(tx: Transaction, members: list[Any], grid: Grid, since: int) -> int:
+    """A series that was silent for long had retired. So one row dated 1970 brings no decades of zeros."""
+    longest_gap = max(WEEK, _BUCKETS_A_TURN * grid.step.micros)
+    following = tx.row("find_next_member_sample", ids=[member.id for member in members], since=since - longest_gap).time
+    return grid.start(max(since, following)) if following < FAR_FUTURE else FAR_FUTURE
 
 
 def _bucket_values(tx: Transaction, members: list[Any], edges: Times, shaping: Shaping) -> Values:

@@ -33,18 +33,23 @@ _SPARE_SAMPLES = 64
 
 
 class _StoredHistory(History):
-    """Reads the summaries of earlier days only if a fit asks for them, which most short replays never do."""
+    """Reads what lies before its samples only if a fit asks for it, which most short replays never do."""
 
     def __init__(self, tx: Transaction, series_id: int, start: int, samples: Records) -> None:
         super().__init__(np.zeros(0, SLOT), *columns_of(samples))
         self._tx, self._series_id, self._start = tx, series_id, start
-        self._loaded, self._loaded_since = History(self.earlier, self.times, self.values), start
+        self._whole, self._whole_since = History(self.earlier, self.times, self.values), FAR_FUTURE
 
     def slots(self, since: int, through: int) -> Records:
-        if since < self._loaded_since:
-            earlier = read_slots(self._tx, self._series_id, since, self._start - 1)
-            self._loaded, self._loaded_since = History(earlier, self.times, self.values), since
-        return self._loaded.slots(since, through)
+        tx, series_id, midnight = self._tx, self._series_id, day_start(self._start)
+        if through < midnight:  # A stored summary can't be cut within a slot.
+            return read_slots(tx, series_id, since, through)
+        if since < self._whole_since:
+            times, values = columns_of(read_samples(tx, [series_id], [midnight], [self._start - 1]))
+            earlier = read_slots(tx, series_id, since, midnight - 1)
+            self._whole = History(earlier, np.append(times, self.times), np.append(values, self.values))
+            self._whole_since = since
+        return self._whole.slots(since, through)
 
 
 def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
@@ -59,14 +64,15 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     cost = {"most": WINDOW_SAMPLES, "cost_of_a_day": _SAMPLES_A_FIT_COSTS}
     end = tx.row("find_window_end", series_id=series_id, after=after, **cost).window_end
 
-    stored = as_arrivals(read_samples(tx, [series_id], [day_start(after)], [end - 1]))
+    start = after if policy.rule.is_in_kernel else day_start(after)  # The classics read their day's samples.
+    stored = as_arrivals(read_samples(tx, [series_id], [start], [end - 1]))
     samples, replaced = keep_latest(np.concatenate([stored, take_waiting(tx, series_id, end)]))
     reject_replaced(tx, replaced)
     is_retracted = np.isnan(samples["value"])
     samples = samples[~is_retracted]
     if is_retracted.any() and len(samples):
         since = min(since, day_start(int(samples["time"][-1])))  # It may have been a chunk, and be the last day now.
-    history = _StoredHistory(tx, series_id, day_start(after), samples)
+    history = _StoredHistory(tx, series_id, start, samples)
     results, incidents, fits = _replay_with_checkpoints(tx, series_id, policy, model, history, since)
 
     replayed = samples[samples["time"] > after]

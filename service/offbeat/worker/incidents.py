@@ -1,5 +1,6 @@
 """Turning the detector's incidents into rows and outbox transitions."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,22 +12,26 @@ from offbeat.detect.records import Ending
 from offbeat.selectors import series_name
 from offbeat.settings import Settings
 from offbeat.store.database import Transaction
+from offbeat.store.feedback import read_tolerated_scores
 from offbeat.store.incidents import Span, announce, announce_ends, read_spans, save_incidents
 from offbeat.store.series import read_series
 from offbeat.units import FAR_FUTURE
 from offbeat.worker.policies import policy_of
+
+_LIKENESS = 1.2
 
 
 class Found(NamedTuple):
     series_id: int
     record: np.void
     is_live: bool
+    follows_live: bool  # A live sample has just arrived before its end, and so may be what brought it to light.
 
 
 def found(series_id: int, record: np.void, live_times: NDArray[np.int64]) -> Found:
     """An incident is live if a live sample has just arrived within it."""
-    inside = (live_times >= record["started_at"]) & (live_times <= record["last_anomaly_at"])
-    return Found(series_id, record, bool(inside.any()))
+    before_end = live_times[live_times <= record["last_anomaly_at"]]
+    return Found(series_id, record, bool((before_end >= record["started_at"]).any()), len(before_end) > 0)
 
 
 def transitions(told: str | None, *, is_open: bool, is_live: bool) -> list[str]:
@@ -39,18 +44,30 @@ def transitions(told: str | None, *, is_open: bool, is_live: bool) -> list[str]:
     return ["firing"] * fires + ["resolved"] * resolves
 
 
+def is_tolerated(record: np.void, highest_normal_score: float, fixed_limit: float) -> bool:
+    """Whether someone has called the like of it normal. That never overrules a `min` or `max` on its side."""
+    return bool(record["peak_score"] <= _LIKENESS * highest_normal_score) and math.isinf(fixed_limit)
+
+
 def record_incidents(tx: Transaction, settings: Settings, incidents: Sequence[Found]) -> None:
     if not incidents:
         return
     catalogue = read_series(tx, {incident.series_id for incident in incidents})
-    worded = []
-    for series_id, record, _ in incidents:
-        series = catalogue[series_id]
-        timezone = policy_of(settings, series).rule.timezone
-        worded.append((series_id, record, describe(series_name(series.metric, series.labels), record, timezone)))
+    tolerated = read_tolerated_scores(tx, catalogue)
+    worded, judged = [], []
+    for incident in incidents:
+        series, record = catalogue[incident.series_id], incident.record
+        rule = policy_of(settings, series).rule
+        is_rise = bool(record["value"] >= record["expected"])
+        if is_tolerated(record, tolerated.get((series.id, is_rise), 0), rule.max if is_rise else rule.min):
+            record = record.copy()
+            record["ended_at"], record["ending"] = record["last_anomaly_at"], Ending.CALLED_NORMAL
+            incident = incident._replace(record=record, is_live=False)
+        judged.append(incident)
+        worded.append((series.id, record, describe(series_name(series.metric, series.labels), record, rule.timezone)))
     news = [
         (saved.id, status)
-        for incident, saved in zip(incidents, save_incidents(tx, worded), strict=True)
+        for incident, saved in zip(judged, save_incidents(tx, worded), strict=True)
         if saved
         for status in transitions(saved.told, is_open=_is_open(incident), is_live=incident.is_live)
     ]
@@ -62,8 +79,8 @@ def reconcile_incidents(
 ) -> None:
     """Make the stored incidents agree with a replay of the samples between two times. Ids survive by overlap."""
     stored = read_spans(tx, series_id, after, before)
-    partners = _pair(replayed, stored)
     unfinished = before != FAR_FUTURE
+    partners = _pair(replayed, stored, is_last=not unfinished)
     orphans = [span for span in stored if span not in partners.values()]
     if unfinished:
         # What reaches past the replay's end is decided in its next turn.
@@ -77,15 +94,20 @@ def reconcile_incidents(
         if partner and partner.started_at != started_at:
             tx.run("move_incident_start", id=partner.id, started_at=started_at)
         if not (unfinished and _is_open(incident) and partner and partner.ended_at != FAR_FUTURE):
-            settled.append(incident)
+            settled.append(incident if partner else incident._replace(is_live=incident.follows_live))
     record_incidents(tx, settings, settled)
 
 
-def _pair(replayed: Sequence[Found], stored: Sequence[Span]) -> dict[int, Span]:
+def _pair(replayed: Sequence[Found], stored: Sequence[Span], *, is_last: bool) -> dict[int, Span]:
     """For each replayed incident, by its place, the stored one with the same start or else the first that overlaps."""
     by_start = {span.started_at: span for span in stored}
     starts = [int(incident.record["started_at"]) for incident in replayed]
-    partners = {place: by_start.pop(start) for place, start in enumerate(starts) if start in by_start}
+    partners = {}
+    # First of all, what is still going on keeps its id, or an outage that a replay splits would seem to be over.
+    both_open = is_last and replayed and stored and _is_open(replayed[-1]) and stored[-1].ended_at == FAR_FUTURE
+    if both_open and starts[-1] not in by_start:
+        partners[len(starts) - 1] = by_start.pop(stored[-1].started_at)
+    partners |= {place: by_start.pop(start) for place, start in enumerate(starts) if start in by_start}
     for place, start in enumerate(starts):
         end = replayed[place].record["ended_at"]
         overlapping = (span for span in by_start.values() if span.started_at <= end and start <= span.ended_at)

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.detect.model import new_models
-from offbeat.rules import Rule
 from offbeat.settings import Policy, Settings
 from offbeat.store.database import Transaction
 from offbeat.store.models import read_checkpoints, save_checkpoints
@@ -34,8 +33,7 @@ def _restore_some(tx: Transaction, fleet: Fleet, settings: Settings, series_ids:
     known = [series.id for series in catalogue.values() if series.basis == basis_of(policies[series.id])]
     if new:
         tx.run("save_bases", ids=new, bases=[basis_of(policies[series_id]) for series_id in new])
-    # The classic detectors are not in the kernel, so all their samples go through catch-up.
-    new, known = ([i for i in ids if policies[i].rule.detector == Rule().detector] for ids in (new, known))
+    new, known = ([i for i in ids if policies[i].rule.is_in_kernel] for ids in (new, known))
     checkpoints = dict(read_checkpoints(tx, known, [basis_of(policies[series_id]) for series_id in known]))
     blank = new_models(1)[0]
     derived = link_derived(tx, [(catalogue[series_id], policies[series_id]) for series_id in new + known])

@@ -12,7 +12,7 @@ from sqlalchemy import Engine
 from offbeat.settings import Settings
 from offbeat.store import leases
 from offbeat.store.catch_ups import request_catch_up
-from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, is_lost_connection, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.store.series import list_series
 from offbeat.units import MINUTE
@@ -48,11 +48,18 @@ class Worker:
         self._rules_checked: Leases = {}
         self._compact_from = 0
         with transaction(engine) as tx:
-            self.id = leases.register_worker(tx, kind)
+            self.id = leases.register_worker(tx, kind, settings.rules_digest)
 
     def beat(self) -> None:
         with transaction(self.engine) as tx:
-            leases.beat(tx, self.id, self.kind, time.monotonic() - self._ticked_at, self.tick_seconds)
+            leases.beat(
+                tx,
+                self.id,
+                self.kind,
+                self.settings.rules_digest,
+                time.monotonic() - self._ticked_at,
+                self.tick_seconds,
+            )
 
     def rebalance(self) -> None:
         with self.fleet.lock:
@@ -88,7 +95,7 @@ class Worker:
 
     def use(self, settings: Settings) -> None:
         with self.fleet.lock:
-            if (settings.rules, settings.timezone) != (self.settings.rules, self.settings.timezone):
+            if (settings.rules_digest, settings.max_series) != (self.settings.rules_digest, self.settings.max_series):
                 self.fleet.settings = settings
                 self.fleet.clear()
                 self._rules_checked = {}
@@ -105,9 +112,11 @@ class Worker:
                 with transaction(self.engine, snapshot=True) as tx:
                     fence(tx, {shard: held[shard]})
                     take_turn(tx, self.settings, series_id)
-            except (LeaseLostError, psycopg.OperationalError):
-                raise  # No fault of this series.
+            except (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected):
+                continue  # Someone changed the series meanwhile. It is still due.
             except Exception as error:
+                if isinstance(error, LeaseLostError) or is_lost_connection(error):
+                    raise  # No fault of this series.
                 log.exception("series %d could not catch up", series_id)
                 with transaction(self.engine) as tx:
                     tx.run("fail_catch_up", series_id=series_id, error=explain(error))
@@ -117,7 +126,7 @@ class Worker:
         """Find the series whose results came from another rule or detector version, silent ones too."""
         if unchecked := {shard: epoch for shard, epoch in held.items() if self._rules_checked.get(shard) != epoch}:
             with transaction(self.engine) as tx:
-                catalogue = list_series(tx, unchecked)
+                catalogue = (series for series in list_series(tx, unchecked) if not series.is_retired)
                 stale = [s.id for s in catalogue if s.basis not in (None, basis_of(policy_of(self.settings, s)))]
             with self.fleet.lock, transaction(self.engine) as tx:
                 fence(tx, unchecked)

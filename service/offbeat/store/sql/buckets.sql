@@ -62,3 +62,20 @@ FROM unnest(%(ids)b::bigint[]) AS m (id), offbeat.points(m.id, offbeat.moment(%(
 -- name: save_bucket_cursor
 UPDATE offbeat.bucketed SET closed_until = offbeat.moment(%(closed_until)s), due_at = offbeat.moment(%(due_at)s)
 WHERE series_id = %(series_id)s
+
+-- name: has_events
+SELECT EXISTS (
+    SELECT FROM offbeat.events
+    WHERE series_id = (SELECT id FROM offbeat.series JOIN offbeat.split_key(%(key)s) USING (digest))
+      AND time BETWEEN offbeat.moment(%(since)s) AND offbeat.moment(%(until)s)
+) AS answer
+
+-- name: find_next_member_sample
+-- It may be early, by the part of a chunk that lies before `since`.
+SELECT offbeat.micros(least('infinity', min(least(
+    (SELECT min(time) FROM offbeat.events WHERE series_id = m.id AND time >= span.since),
+    (SELECT min(time) FROM offbeat.recent_points WHERE series_id = m.id AND time >= span.since),
+    (SELECT first_time FROM offbeat.chunks
+     WHERE series_id = m.id AND day > span.since - interval '24 hours' ORDER BY day LIMIT 1)
+)))) AS time
+FROM unnest(%(ids)b::bigint[]) AS m (id), offbeat.moment(%(since)s) AS span (since)

@@ -1,6 +1,8 @@
 -- name: request_catch_up
-INSERT INTO offbeat.catch_ups AS c (series_id, shard, first_arrival)
-SELECT id, shard, %(first_arrival)s FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[])
+-- A series with samples waiting goes ahead of those that only relearn, of which there may be a whole fleet.
+INSERT INTO offbeat.catch_ups AS c (series_id, shard, first_arrival, next_turn_at)
+SELECT id, shard, %(first_arrival)s, now() - (%(first_arrival)s > 0)::int * interval '1 day'
+FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[])
 ON CONFLICT (series_id) DO UPDATE SET done = false
 
 -- name: release_finished

@@ -1,14 +1,17 @@
 -- name: register_worker
 WITH forgotten AS (
-    DELETE FROM offbeat.workers WHERE seen_at < now() - interval '1 day' OR (stopped_at IS NOT NULL AND kind = %(kind)s)
+    DELETE FROM offbeat.workers
+    WHERE (seen_at < now() - interval '1 day' AND %(kind)s <> 'import') OR (stopped_at IS NOT NULL AND kind = %(kind)s)
 )
-INSERT INTO offbeat.workers (name, kind) VALUES (%(name)s, %(kind)s) RETURNING id
+INSERT INTO offbeat.workers (name, kind, rules_digest) VALUES (%(name)s, %(kind)s, %(rules_digest)s) RETURNING id
 
 -- name: beat
 -- An upsert, since a worker that was cut off for a day has been forgotten.
-INSERT INTO offbeat.workers (id, name, kind) OVERRIDING SYSTEM VALUE VALUES (%(worker_id)s, %(name)s, %(kind)s)
+INSERT INTO offbeat.workers (id, name, kind, rules_digest) OVERRIDING SYSTEM VALUE
+VALUES (%(worker_id)s, %(name)s, %(kind)s, %(rules_digest)s)
 ON CONFLICT (id) DO UPDATE
-SET seen_at = now(), tick_seconds = %(tick_seconds)s, ticked_at = now() - make_interval(secs => %(seconds_since_tick)s)
+SET seen_at = now(), rules_digest = excluded.rules_digest, tick_seconds = %(tick_seconds)s,
+    ticked_at = now() - make_interval(secs => %(seconds_since_tick)s)
 
 -- name: stop_worker
 WITH freed AS (
@@ -50,3 +53,6 @@ SELECT EXISTS (
     WHERE w.id IS NULL
        OR w.id <> %(worker_id)s AND w.seen_at <= (SELECT started_at FROM offbeat.workers WHERE id = %(worker_id)s)
 ) AS answer
+
+-- name: read_rules_in_force
+SELECT rules_digest FROM offbeat.workers WHERE kind <> 'import' ORDER BY seen_at DESC LIMIT 1
