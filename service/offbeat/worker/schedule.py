@@ -132,7 +132,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
 def work_once(engine: Engine, settings: Settings, kind: WorkerKind) -> None:
     """Score all that waits now, and send what is due. Shards that other workers hold are left to them, and awaited."""
     with _started_worker(engine, settings, kind) as (worker, _):
-        if kind == "once" and settings.sources:
+        if kind == "once":
             settle(worker)  # Only a worker that holds its shards may pull.
             run_through(sources.jobs(worker))
         settle(worker)

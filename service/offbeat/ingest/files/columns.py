@@ -61,7 +61,8 @@ class Columns:
         options, free, values, by = self._options, self._free, self._values, self._by
         if not values and (value := self._claim(VALUE_NAMES, "number", "empty", "text")):
             values = [value]
-        if options.by is None and not options.step and self.time and len(free) > (0 if values else 1):
+        is_export = self._metric and self._labels  # These two say all, and the rest are results.
+        if options.by is None and not options.step and self.time and not is_export and len(free) > (0 if values else 1):
             known = [name for name in (self._metric, self._labels) if name]
             by = find_labels(self._chunk, times(), free, known, has_value=bool(values))
         if not values and options.aggregate != "count":

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from contextlib import suppress
 from functools import cache
 
 from offbeat.errors import OffbeatError
@@ -23,7 +24,11 @@ class Identities:
         cells = dict(zip(layout.keys, map(_label_text, key), strict=True))
         self._notice_lookalikes(cells)
         labels = _parse_labels(cells.get(layout.labels or "", "")) | {name: cells[name] for name in layout.by}
-        own_name = "_".join(filter(None, [cells.get(layout.metric or ""), column if len(layout.values) > 1 else ""]))
+        metric = cells.get(layout.metric or "", "")
+        if layout.labels and metric.startswith('"'):  # As an export writes a name that could be mistaken.
+            with suppress(ValueError):
+                metric = _storable(json.loads(metric))
+        own_name = "_".join(filter(None, [metric, column if len(layout.values) > 1 else ""]))
         if self._metric and own_name:
             labels["series"] = own_name
         # As in Prometheus, an empty label is no label.

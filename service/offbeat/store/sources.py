@@ -1,0 +1,70 @@
+"""How far each pulled source has come, and which series are its own."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+from offbeat.store.database import Transaction
+from offbeat.store.incidents import announce
+
+
+@dataclass(frozen=True)
+class Progress:
+    """See the table `offbeat.sources`. A time that is not known yet is FAR_PAST."""
+
+    definition: int | None
+    read_since: int
+    read_through: int
+    history_until: int
+    newest_time: int
+    changed_through: int
+
+    @property
+    def is_backfilling(self) -> bool:
+        return self.read_through < self.history_until
+
+
+class Member(NamedTuple):
+    series_id: int
+    metric: str
+    labels: dict[str, str]
+    first_time: int
+    definition: int
+
+
+def read_progress(tx: Transaction, name: str) -> Progress:
+    return Progress(*tx.row("read_source_progress", source=name))
+
+
+def save_progress(tx: Transaction, name: str, progress: Progress) -> None:
+    tx.run("save_source_progress", source=name, **asdict(progress))
+
+
+def read_members(tx: Transaction, name: str) -> list[Member]:
+    return [Member(*row) for row in tx.rows("read_source_series", source=name)]
+
+
+def claim_series(
+    tx: Transaction, name: str, definition: int, first_times: Mapping[bytes, int], rivals: Collection[str]
+) -> tuple[str, str, dict[str, str]] | None:
+    """Make series the source's own, by their keys. If one is a rival's: that source, and the metric and labels."""
+    keys = [key.decode() for key in first_times]
+    claim = {"source": name, "keys": keys, "rivals": list(rivals)}
+    tx.run("claim_source_series", definition=definition, first_times=list(first_times.values()), **claim)
+    clash = tx.row("find_rival_source", source=name, keys=keys)
+    return (clash.source, clash.metric, clash.labels) if clash else None
+
+
+def open_incident(tx: Transaction, name: str, series_key: bytes, kind: str, summary: str, now: int) -> None:
+    """A source has one incident until it recovers, though the cause may change or a person may end it."""
+    words = {"source": name, "kind": kind, "summary": summary, "now": now}
+    if tx.row("read_source", source=name).incident_id is not None:
+        tx.run("reword_source_incident", **words)
+        return
+    tx.run("add_source_alert_series", key=series_key.decode())
+    announce(tx, [(tx.row("open_source_incident", key=series_key.decode(), **words).incident_id, "firing")])
+
+
+def close_incident(tx: Transaction, name: str, ending: str, now: int) -> None:
+    closed = tx.rows("close_source_incident", source=name, ending=ending, now=now)
+    announce(tx, [(row.id, "resolved") for row in closed if row.told == "firing"])
