@@ -28,7 +28,9 @@ test-all:
 	$(call prepare,--all-extras)
 	@test -x .venv/tools/prefix/bin/docker-compose || .venv/bin/python -m offbeat.store.embedded.download \
 		conda-forge docker-compose .venv/tools "$(CURDIR)/.venv/tools/prefix"
-	PATH="$(CURDIR)/.venv/tools/prefix/bin:$$PATH" .venv/bin/python -m pytest -n auto --maxprocesses 4
+	@test -x .venv/mailpit/prefix/bin/mailpit || .venv/bin/python -m offbeat.store.embedded.download \
+		conda-forge mailpit .venv/mailpit "$(CURDIR)/.venv/mailpit/prefix"
+	PATH="$(CURDIR)/.venv/tools/prefix/bin:$(CURDIR)/.venv/mailpit/prefix/bin:$$PATH" .venv/bin/python -m pytest -n auto --maxprocesses 4
 
 lint:
 	$(call prepare,--all-extras)

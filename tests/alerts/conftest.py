@@ -3,6 +3,14 @@ from fastapi.testclient import TestClient
 
 from offbeat.cli.main import main
 from offbeat.web.app import create_app
+from tests.alerts.desk import Desk
+
+
+@pytest.fixture
+def desk(service):
+    desk = Desk(service)
+    yield desk
+    desk.sender.close()
 
 
 @pytest.fixture

@@ -48,7 +48,11 @@ def test_one_outage_is_one_incident_that_fires_and_resolves(service, receiver, o
 
     assert receiver.statuses == ["firing", "resolved"]
     firing, resolved = (body["alerts"][0] for body in receiver.accepted)
-    assert firing["labels"] == resolved["labels"] == {"alertname": "Anomaly", "metric": "load", "host": "a"}
+    assert (
+        firing["labels"]
+        == resolved["labels"]
+        == {"alertname": "Anomaly", "metric": "load", "severity": "warning", "host": "a"}
+    )
     assert firing["fingerprint"] == resolved["fingerprint"]
     assert firing["startsAt"] == f"{start:%Y-%m-%dT%H:%M:%S}Z" < resolved["endsAt"]
     assert firing["endsAt"] == "0001-01-01T00:00:00Z"
@@ -178,6 +182,7 @@ def test_awkward_labels_reach_the_webhook_whole(service, receiver):
     assert receiver.accepted[0]["commonLabels"] == {
         "alertname": "Anomaly",
         "metric": "m",
+        "severity": "warning",
         "exported_metric": "x",
         "a_b": 'say "hi"\n',
         "_7": "8",

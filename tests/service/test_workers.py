@@ -20,7 +20,9 @@ def test_two_workers_share_the_shards_and_tell_once(service, receiver):
         for worker in (first, second, first, second):
             assert worker.tick().held_back is False
     service.deliver()
-    assert sorted(int(body["commonLabels"]["host"]) for body in receiver.accepted) == list(range(20))
+    assert sorted(int(alert["labels"]["host"]) for body in receiver.accepted for alert in body["alerts"]) == list(
+        range(20)
+    )
 
 
 def test_a_worker_that_lost_its_shards_cannot_commit(service):

@@ -1,1 +1,1 @@
-"""Wording incidents, and the channels that carry them."""
+"""From incidents to people: silences, grouping, wording, and the channels that carry messages."""

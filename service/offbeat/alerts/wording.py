@@ -10,7 +10,7 @@ from offbeat.detect.records import Reason
 from offbeat.selectors import series_name
 from offbeat.units import to_datetime
 
-__all__ = ["describe", "moment", "number", "series_name"]
+__all__ = ["clip", "describe", "moment", "number", "printable", "series_name"]
 
 _WHAT_HAPPENED = {
     Reason.SPIKE: "rose to {}",
@@ -63,3 +63,22 @@ def moment(micros: int, timezone: str) -> str:
     with suppress(OverflowError):  # The first hours of year 1 have no local time west of Greenwich.
         time = time.astimezone(ZoneInfo(timezone))
     return f"{time.date()} {time:%H:%M}{f':{time:%S}' if time.second else ''} {time:%Z}"
+
+
+def printable(text: str) -> str:
+    r"""Users' text must not steer a terminal, or start a line of its own in a log or a header.
+
+    >>> print(printable("größe\x1b[2J"))
+    größe\x1b[2J
+    """
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def clip(text: str, most: int) -> str:
+    """
+    >>> clip("a long label", 7)
+    'a long…'
+    """
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -14,7 +14,7 @@ SERVER_FLAGS = {
     "port": ("PORT", "the port to listen on (default: 8470)"),
 }
 ALERT_FLAGS = {
-    "notify": ("URL", "the webhook that gets alerts (default: the log)"),
+    "notify": ("URL", "the channel that gets alerts (default: the log)"),
     "public_url": ("URL", "the base of links in alerts (default: the listening address)"),
 }
 

@@ -26,3 +26,7 @@ def worker_problem(tx: Transaction) -> str | None:
     if alive or (workers[0].kind == "once" and workers[0].has_stopped):
         return None
     return f"no worker is running; the last was seen {describe_duration(workers[0].since_seen)} ago"
+
+
+def backlog_problem(backlog: Any) -> str | None:
+    return f"a sample has waited {describe_duration(backlog.age)} to be scored" if backlog.age > MOST_LAG else None

@@ -1,40 +1,45 @@
--- name: take_unrouted
-UPDATE offbeat.outbox o SET routed = true
-FROM offbeat.incident_records i JOIN offbeat.series s ON s.id = i.series_id
-WHERE i.id = o.incident_id
-  AND o.id = ANY(ARRAY(SELECT id FROM offbeat.outbox WHERE NOT routed ORDER BY id LIMIT %(most)s))
-RETURNING o.id, s.metric, offbeat.text_labels(s.labels) AS labels
+-- name: add_delivery
+INSERT INTO offbeat.deliveries (channel, thread_id, lane, message, created_at)
+VALUES (%(channel)s, %(thread_id)s, %(lane)s, %(message)s::jsonb, offbeat.moment(%(now)s))
 
--- name: add_deliveries
-INSERT INTO offbeat.deliveries (outbox_id, channel) SELECT * FROM unnest(%(ids)b::bigint[], %(channels)b::text[])
+-- name: list_waiting_channels
+SELECT channel, min(next_attempt_at) <= offbeat.moment(%(now)s) AS is_due
+FROM offbeat.deliveries WHERE finished_at IS NULL GROUP BY channel
 
--- name: list_due_channels
-SELECT DISTINCT channel FROM offbeat.deliveries WHERE delivered_at IS NULL AND next_attempt_at <= now()
+-- name: read_next_delivery
+-- Only the oldest of each lane can go, so `resolved` never overtakes `firing`. While a channel is down, all wait
+-- behind one message; it steps back now and then, in case the fault is its own. One that was refused holds up its
+-- lane alone.
+SELECT d.id, d.message, d.attempts, d.next_attempt_at <= offbeat.moment(%(now)s) AS is_due
+FROM offbeat.deliveries d
+WHERE d.id IN (SELECT min(id) FROM offbeat.deliveries WHERE channel = %(channel)s AND finished_at IS NULL GROUP BY lane)
+  AND (NOT d.refused OR d.next_attempt_at <= offbeat.moment(%(now)s))
+ORDER BY d.attempts / 8, d.id LIMIT 1
 
--- name: list_due_deliveries
--- Only the oldest transition of each incident that a channel still lacks, so that `resolved` never overtakes `firing`.
-SELECT head.outbox_id AS id, head.attempts, head.status, i.id AS incident_id, i.series_id,
-       s.metric, offbeat.text_labels(s.labels) AS labels, i.kind, i.summary, i.started_at, i.ended_at, i.ending,
-       i.value, i.expected, i.lower, i.upper, offbeat.micros(now()) - offbeat.micros(i.last_anomaly_at) AS age_micros
-FROM (
-    SELECT DISTINCT ON (o.incident_id) d.*, o.incident_id, o.status
-    FROM offbeat.deliveries d JOIN offbeat.outbox o ON o.id = d.outbox_id
-    WHERE d.channel = %(channel)s AND d.delivered_at IS NULL
-    ORDER BY o.incident_id, o.id
-) head
-JOIN offbeat.incident_records i ON i.id = head.incident_id
-JOIN offbeat.series s ON s.id = i.series_id
-WHERE head.next_attempt_at <= now()
-ORDER BY head.attempts, head.outbox_id LIMIT %(most)s
+-- name: finish_delivery
+WITH resent AS (
+    DELETE FROM offbeat.deliveries WHERE id = %(id)s AND thread_id IS NULL
+)
+UPDATE offbeat.deliveries SET finished_at = offbeat.moment(%(now)s), attempts = attempts + 1, error = %(error)s
+WHERE id = %(id)s AND thread_id IS NOT NULL
 
--- name: mark_delivered
-UPDATE offbeat.deliveries SET delivered_at = now(), attempts = attempts + 1, error = NULL
-WHERE outbox_id = %(id)s AND channel = %(channel)s
-
--- name: mark_failed
+-- name: fail_delivery
 UPDATE offbeat.deliveries
-SET attempts = attempts + 1, error = %(error)s, next_attempt_at = now() + make_interval(secs => %(wait_seconds)s)
-WHERE outbox_id = %(id)s AND channel = %(channel)s
+SET attempts = attempts + 1, error = %(error)s, refused = %(refused)s, next_attempt_at = offbeat.moment(%(retry_at)s)
+WHERE id = %(id)s
+
+-- name: is_singled_out
+-- It was refused before, though the channel has taken another message since the first try: so the fault is its own.
+SELECT own.refused AND EXISTS (
+    SELECT FROM offbeat.deliveries
+    WHERE channel = own.channel AND id > own.id AND finished_at IS NOT NULL AND error IS NULL
+) AS answer
+FROM offbeat.deliveries own WHERE id = %(id)s
 
 -- name: retry_deliveries_now
-UPDATE offbeat.deliveries SET next_attempt_at = '-infinity' WHERE delivered_at IS NULL AND next_attempt_at > now()
+UPDATE offbeat.deliveries SET next_attempt_at = '-infinity' WHERE finished_at IS NULL AND next_attempt_at > '-infinity'
+
+-- name: has_resend
+SELECT EXISTS (
+    SELECT FROM offbeat.deliveries WHERE channel = %(channel)s AND finished_at IS NULL AND thread_id IS NULL
+) AS answer

@@ -1,5 +1,5 @@
 -- name: list_workers
-SELECT name, kind, stopped_at IS NOT NULL AS has_stopped,
+SELECT name, kind, stopped_at IS NOT NULL AS has_stopped, tick_seconds,
        offbeat.micros(now()) - offbeat.micros(seen_at) AS since_seen,
        offbeat.micros(now()) - offbeat.micros(ticked_at) AS since_tick,
        (SELECT count(*) FROM offbeat.shards WHERE worker_id = w.id) AS shards
@@ -27,8 +27,22 @@ SELECT reason, count(*) AS samples FROM offbeat.rejected
 WHERE rejected_at > now() - interval '24 hours' GROUP BY reason ORDER BY 2 DESC, 1
 
 -- name: count_undelivered
-SELECT channel, count(*) AS messages, max(error) AS error
-FROM offbeat.deliveries WHERE delivered_at IS NULL GROUP BY channel ORDER BY channel
+SELECT channel, count(*) AS messages, max(error) AS error, sum(attempts)::bigint AS failed_attempts,
+       offbeat.micros(now()) - offbeat.micros(min(created_at)) AS age
+FROM offbeat.deliveries WHERE finished_at IS NULL GROUP BY channel ORDER BY channel
+
+-- name: count_finished_deliveries
+SELECT channel, count(*) FILTER (WHERE error IS NULL) AS sent, count(error) AS given_up
+FROM offbeat.deliveries WHERE finished_at IS NOT NULL AND created_at > now() - interval '24 hours'
+GROUP BY channel ORDER BY channel
+
+-- name: list_source_states
+SELECT name, error, is_late, warning, offbeat.micros(now()) - offbeat.micros(last_success_at) AS since_success
+FROM offbeat.sources ORDER BY name
+
+-- name: is_writable
+SELECT NOT current_setting('transaction_read_only')::boolean
+       AND has_table_privilege('offbeat.packed_inbox', 'INSERT') AS answer
 
 -- name: read_storage
 -- Growth is what the chunks of the day before yesterday take: the newest day that is sure to be compacted.

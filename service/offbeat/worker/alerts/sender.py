@@ -1,51 +1,65 @@
-"""Delivering the outbox: at least once, in order for each incident, with a thread for each channel."""
+"""Delivering messages: at least once, in order for each problem, with a thread of execution for each channel."""
 
 import logging
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import httpx
 from sqlalchemy import Engine
 
-from offbeat.alerts.notice import DeliveryError, Notice, RetryLaterError
-from offbeat.alerts.webhook import send_webhook
+from offbeat.alerts.channels import PAUSE_SECONDS, Envelope, send
+from offbeat.alerts.channels.alertmanager import RESEND_EVERY
+from offbeat.alerts.chart import draw_chart, read_chart_points
+from offbeat.alerts.message import Alert, DeliveryError, Message, RetryLaterError
+from offbeat.alerts.on_call import read_now
 from offbeat.settings import Settings
-from offbeat.store.database import transaction
+from offbeat.settings.alerting import LOG, channel_named
+from offbeat.store.database import Transaction, explain, transaction
 from offbeat.store.leases import Leases, fence
+from offbeat.units import DAY, FAR_PAST, HOUR, SECOND
+from offbeat.worker.alerts.queueing import queue_due_messages, queue_resend
+from offbeat.worker.alerts.routing import route_outbox
 
-LOG_CHANNEL = "log"
-
-_AT_ONCE = 500
-_LONGEST_WAIT_SECONDS = 60
+_REVIEW_EVERY = 3 * SECOND
+_KEEP_THREADS_FOR = 30 * DAY
+_LONGEST_WAIT_SECONDS = 30
 _REFUSED_WAIT_SECONDS = 300
+_REFUSALS_TO_GIVE_UP = 3
 
 log = logging.getLogger(__name__)
 
 
 class Sender:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, clock: Callable[[Transaction], int] = read_now) -> None:
+        self._engine, self._clock = engine, clock
         self._client = httpx.Client()
-        self._threads = ThreadPoolExecutor(32, "deliver")
+        self._threads = ThreadPoolExecutor(64, "deliver")
         self._rounds: dict[str, Future[None]] = {}
         self._closing = threading.Event()
         self._settings: Settings | None = None
+        self._done_at: dict[str, int] = {}
 
-    def start_round(self, settings: Settings, lease: Leases) -> None:
-        """Route new transitions, and set each channel that has something due to work on it."""
-        for channel in [channel for channel, future in self._rounds.items() if future.done()]:
-            self._rounds.pop(channel).result()
+    def start_round(self, settings: Settings, lease: Leases, *, hurried: bool = False) -> None:
+        """Queue what is due, and set each channel that has something to send to work on it."""
+        for name in [name for name, future in self._rounds.items() if future.done()]:
+            self._rounds.pop(name).result()
         with transaction(self._engine) as tx:
+            now = self._clock(tx)
             if settings is not self._settings:  # Perhaps someone has just fixed a channel.
                 tx.run("retry_deliveries_now")
-            while unrouted := tx.rows("take_unrouted", most=_AT_ONCE):
+            review = self._is_time_to("review", _REVIEW_EVERY, now)
+            if review or tx.row("has_unrouted").answer:
                 fence(tx, lease)
-                routes = [(row.id, name) for row in unrouted for name in _route(settings, row.metric, row.labels)]
-                tx.run("add_deliveries", ids=[id_ for id_, _ in routes], channels=[name for _, name in routes])
-            due = [row.channel for row in tx.rows("list_due_channels")]
+                route_outbox(tx, settings, now, review=review)
+                queue_due_messages(tx, settings, now, hurried=hurried)
+                self._do_chores(tx, settings, now)
+            due = {row.channel for row in tx.rows("list_waiting_channels", now=now) if row.is_due}
         self._settings = settings
-        for channel in set(due) - self._rounds.keys():
-            self._rounds[channel] = self._threads.submit(self._empty, settings, lease, channel)
+        for name in due - self._rounds.keys():
+            self._rounds[name] = self._threads.submit(self._empty, settings, lease, name)
 
     def finish_round(self) -> None:
         while self._rounds:
@@ -56,37 +70,75 @@ class Sender:
         self._threads.shutdown()
         self._client.close()
 
-    def _empty(self, settings: Settings, lease: Leases, channel: str) -> None:
+    def _is_time_to(self, chore: str, every: int, now: int) -> bool:
+        if is_time := abs(now - self._done_at.get(chore, FAR_PAST)) >= every:
+            self._done_at[chore] = now
+        return is_time
+
+    def _do_chores(self, tx: Transaction, settings: Settings, now: int) -> None:
+        if self._is_time_to("forget", HOUR, now):
+            tx.run("forget_old_threads", before=now - _KEEP_THREADS_FOR)
+        for name in [channel.name for channel in settings.channels if channel.groups_by_itself]:
+            if (
+                self._is_time_to(f"resend to {name}", RESEND_EVERY, now)
+                and not tx.row("has_resend", channel=name).answer
+            ):
+                queue_resend(tx, settings, name, now)
+
+    def _empty(self, settings: Settings, lease: Leases, name: str) -> None:
         """Send until nothing is due, or the channel proves to be down."""
-        while notices := self._due(channel):
-            for notice in notices:
-                with transaction(self._engine) as tx:
-                    fence(tx, lease)
-                if self._closing.is_set() or isinstance(self._attempt(settings, channel, notice), RetryLaterError):
-                    return
-
-    def _due(self, channel: str) -> list[Notice]:
-        with transaction(self._engine) as tx:
-            return [Notice(**row._asdict()) for row in tx.rows("list_due_deliveries", channel=channel, most=_AT_ONCE)]
-
-    def _attempt(self, settings: Settings, channel: str, notice: Notice) -> DeliveryError | None:
-        # A channel that has left the settings has no URL, and what it was owed goes to the log.
-        url = next((known.url for known in settings.channels if known.name == channel), None)
-        try:
-            if url:
-                send_webhook(self._client, url, notice, channel, settings.link_base)
-        except DeliveryError as error:
-            backoff = min(2**notice.attempts, _LONGEST_WAIT_SECONDS)
-            wait = backoff if isinstance(error, RetryLaterError) else _REFUSED_WAIT_SECONDS
-            log.warning("%s did not take incident %d (%s); next try in %d s", channel, notice.incident_id, error, wait)
+        pause_seconds = 0.0
+        while True:
             with transaction(self._engine) as tx:
-                tx.run("mark_failed", id=notice.id, channel=channel, error=str(error), wait_seconds=wait)
-            return error
-        log.log(logging.INFO if url else logging.WARNING, "%s -> %s: %s", notice.status, channel, notice.text)
+                fence(tx, lease)
+                now = self._clock(tx)
+                delivery = tx.row("read_next_delivery", channel=name, now=now)
+            if not delivery or not delivery.is_due or self._closing.wait(pause_seconds):
+                return
+            self._attempt(settings, name, delivery, now)
+            pause_seconds = PAUSE_SECONDS.get(channel_named(settings.channels, name).kind, 0)
+
+    def _attempt(self, settings: Settings, name: str, delivery: Any, now: int) -> None:
+        channel, message = channel_named(settings.channels, name), Message.from_stored(delivery.message)
+        chart = partial(self._chart, settings, message.alerts[0])
+        try:
+            if channel is not LOG:
+                send(Envelope(channel, message, delivery.id, settings.link_base, now, self._client, chart))
+        except DeliveryError as error:
+            self._record_failure(name, delivery, message, error)
+            return
+        if channel is LOG:
+            _log_whole(message)
+        elif message.thread:  # Not a re-send, which comes every minute.
+            log.info("%s -> %s: %s", message.news, name, message.title)
         with transaction(self._engine) as tx:
-            tx.run("mark_delivered", id=notice.id, channel=channel)
-        return None
+            tx.run("finish_delivery", id=delivery.id, now=now, error=None)
+
+    def _record_failure(self, name: str, delivery: Any, message: Message, error: DeliveryError) -> None:
+        wait_seconds, refused = _REFUSED_WAIT_SECONDS, True
+        if isinstance(error, RetryLaterError):
+            wait_seconds, refused = max(min(2**delivery.attempts, _LONGEST_WAIT_SECONDS), error.after_seconds), False
+        with transaction(self._engine) as tx:
+            now, is_worn = self._clock(tx), delivery.attempts + 1 >= _REFUSALS_TO_GIVE_UP
+            if refused and is_worn and tx.row("is_singled_out", id=delivery.id).answer:
+                log.error("%s keeps refusing message %d (%s) while it takes others", name, delivery.id, error)
+                _log_whole(message)
+                tx.run("finish_delivery", id=delivery.id, now=now, error=str(error))
+            else:
+                log.warning("%s did not take message %d (%s); next try in %d s", name, delivery.id, error, wait_seconds)
+                retry_at = now + wait_seconds * SECOND
+                tx.run("fail_delivery", id=delivery.id, error=str(error), refused=refused, retry_at=retry_at)
+
+    def _chart(self, settings: Settings, alert: Alert) -> bytes | None:
+        try:
+            with transaction(self._engine) as tx:
+                points = read_chart_points(tx, alert.series_id, alert.started_at)
+            zone = settings.rule_for(alert.metric, alert.labels).timezone
+            return draw_chart(points, zone) if len(points) > 1 else None
+        except Exception as error:
+            log.warning("an e-mail goes without its chart: %s", explain(error))
+            return None
 
 
-def _route(settings: Settings, metric: str, labels: dict[str, str]) -> list[str]:
-    return [channel.name for channel in settings.channels if channel.selector.matches(metric, labels)] or [LOG_CHANNEL]
+def _log_whole(message: Message) -> None:
+    log.warning("%s -> log: %s", message.news, message.text)
