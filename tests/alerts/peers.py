@@ -2,10 +2,11 @@
 
 import json
 import re
-import threading
 import time
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.receiver import Receiver
 
 
 class Peer:
@@ -41,13 +42,7 @@ class Peer:
     def answer(self, path, body, size):
         return 200, ""
 
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+    __enter__, __exit__ = Receiver.__enter__, Receiver.__exit__
 
 
 class Slack(Peer):
