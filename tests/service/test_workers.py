@@ -20,9 +20,8 @@ def test_two_workers_share_the_shards_and_tell_once(service, receiver):
         for worker in (first, second, first, second):
             assert worker.tick().held_back is False
     service.deliver()
-    assert sorted(int(alert["labels"]["host"]) for body in receiver.accepted for alert in body["alerts"]) == list(
-        range(20)
-    )
+    told = [int(alert["labels"]["host"]) for body in receiver.accepted for alert in body["alerts"]]
+    assert sorted(told) == list(range(20))
 
 
 def test_a_worker_that_lost_its_shards_cannot_commit(service):

@@ -16,11 +16,13 @@ log = logging.getLogger(__name__)
 def jobs(worker: Worker) -> list[Job]:
     sender, is_passing = Sender(worker.engine), worker.kind != "resident"
 
-    def deliver() -> None:
-        if (epoch := worker.leases.get(_SENDER_SHARD)) is not None:
-            sender.start_round(worker.settings, {_SENDER_SHARD: epoch}, hurried=is_passing)
-            if is_passing:
-                sender.finish_round()
+    def deliver() -> bool:
+        if (epoch := worker.leases.get(_SENDER_SHARD)) is None:
+            return False
+        has_more = sender.start_round(worker.settings, {_SENDER_SHARD: epoch}, hurried=is_passing)
+        if is_passing:
+            sender.finish_round()
+        return has_more and not is_passing  # A tick can't wake a job that is running.
 
     def call_heartbeat() -> None:
         if (url := worker.settings.heartbeat_url) and _SENDER_SHARD in worker.leases:

@@ -42,8 +42,8 @@ class Sender:
         self._settings: Settings | None = None
         self._done_at: dict[str, int] = {}
 
-    def start_round(self, settings: Settings, lease: Leases, *, hurried: bool = False) -> None:
-        """Queue what is due, and set each channel that has something to send to work on it."""
+    def start_round(self, settings: Settings, lease: Leases, *, hurried: bool = False) -> bool:
+        """Queue what is due, and set each channel that has something to send to work on it. True if more has come."""
         for name in [name for name, future in self._rounds.items() if future.done()]:
             self._rounds.pop(name).result()
         with transaction(self._engine) as tx:
@@ -57,9 +57,11 @@ class Sender:
                 queue_due_messages(tx, settings, now, hurried=hurried)
                 self._do_chores(tx, settings, now)
             due = {row.channel for row in tx.rows("list_waiting_channels", now=now) if row.is_due}
+            has_more = bool(tx.row("has_unrouted").answer)
         self._settings = settings
         for name in due - self._rounds.keys():
             self._rounds[name] = self._threads.submit(self._empty, settings, lease, name)
+        return has_more
 
     def finish_round(self) -> None:
         while self._rounds:
