@@ -8,11 +8,12 @@ import pytest
 import sqlalchemy
 
 from offbeat.ingest.sources import database
+from offbeat.settings.sources import read_sources
 from offbeat.store.leases import LeaseLostError
 from offbeat.units import HOUR, MINUTE, to_datetime
 from offbeat.worker import sources
 from offbeat.worker.schedule import run_through, work_once
-from offbeat.worker.sources.pull import definition_of
+from offbeat.worker.sources.pull import Pace, definition_of
 from tests.sources.shop import THIS_HOUR, at, hours, toml
 
 DESIGN_EXAMPLE = """
@@ -224,3 +225,13 @@ def test_a_new_password_is_no_new_definition(shop, pulling):
         pulling.configure(shop.source(**keys))
         digests.append(definition_of(pulling.service.settings.sources[0], "UTC"))
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_windows_grow_back_after_time_outs_even_on_a_table_that_is_always_slow():
+    (source,) = read_sources([{"metric": "m", "url": "sqlite:///x", "table": "t", "time": "at", "step": "1h"}])
+    pace = Pace(source)
+    for _ in range(10):
+        pace.failed(max(pace.span, HOUR))
+    for _ in range(10):
+        pace.succeeded(max(pace.span // HOUR, 1) * HOUR, seconds=40, samples=1)
+    assert pace.span > 64 * HOUR

@@ -1,10 +1,11 @@
-"""Sources against the real thing: PgBouncer, Prometheus and MariaDB, as Debian has them."""
+"""Sources against the real thing: PgBouncer, Prometheus and MariaDB, as Debian has them, and a running service."""
 
 import os
 import socket
 import subprocess
 import tempfile
 import threading
+import time
 from base64 import b64encode
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +15,9 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from offbeat.units import DAY, MINUTE, SECOND, to_datetime
-from tests.sources.shop import at, hours
+from offbeat.units import DAY, HOUR, MINUTE, SECOND, to_datetime
+from tests.sources.shop import THIS_HOUR, at, hours, toml
+from tests.support.service import running
 
 pytestmark = pytest.mark.heavy
 
@@ -170,3 +172,29 @@ def test_mariadb_is_read_in_utc_only_read_and_timed_out(pulling, mariadb):
     }
     assert "READ ONLY" in pulling.state("writes").error
     assert pulling.state("hangs").error == "the query timed out after 1 s"
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_a_running_service_follows_its_settings_and_stops_though_a_query_hangs(shop, service, pulling):
+    shop.add([THIS_HOUR - 2 * HOUR], 3, amount=5)
+    service.configure(toml(shop.source(every="1s")))
+    with running("up", **service.variables) as (process, _):
+        wait_for(lambda: pulling.values()[:1] == [3])
+        shop.add([THIS_HOUR - 2 * HOUR], amount=5)
+        wait_for(lambda: pulling.values()[:1] == [4])
+        service.configure(toml(shop.source(every="1s", value="sum(amount)", timeout="1h")))
+        wait_for(lambda: pulling.values()[:1] == [20])
+        with shop.connection.transaction():
+            shop.sql("LOCK orders")
+            wait_for(
+                lambda: shop.sql("SELECT FROM pg_locks WHERE relation = 'orders'::regclass AND NOT granted").rowcount
+            )
+            process.terminate()
+            assert process.wait(30) == 0
+    assert pulling.state().error is None

@@ -16,6 +16,7 @@ from offbeat.ingest.sources.reader import NO_SAMPLES, Floats, Name, Reader, Samp
 from offbeat.ingest.sources.shaping import POOLED_BUCKETS, between, filled, over_time, pooled_ratio
 from offbeat.ingest.sources.statements import Statements, bracketed
 from offbeat.ingest.sources.time_columns import TimeColumn, time_column
+from offbeat.runs import runs
 from offbeat.settings.sources import Source, Table
 from offbeat.units import DAY, FAR_FUTURE, FAR_PAST, HOUR, WEEK
 
@@ -113,13 +114,17 @@ class TableReader(Reader):
         return samples
 
     def _groups(self, rows: Sequence[Any], times: Times) -> Iterator[_Group]:
-        by, places = self._table.by, defaultdict(list)
-        for place in np.argsort(times, kind="stable").tolist():
-            places[rows[place][1 : 1 + len(by)]].append(place)
-        for group, own in places.items():
+        if not rows:
+            return
+        by, (_, *columns) = self._table.by, zip(*rows, strict=True)
+        numbers: dict[tuple[str | None, ...], int] = defaultdict(lambda: len(numbers))
+        groups = zip(*columns[: len(by)], strict=True) if by else [()] * len(rows)
+        row_numbers = np.fromiter(map(numbers.__getitem__, groups), np.int64)
+        cells = np.column_stack([np.fromiter(column, object) for column in columns[len(by) :]])
+        order = np.lexsort((times, row_numbers))
+        for group, run in zip(numbers, runs(row_numbers[order]), strict=True):
             labels = {name: text for name, text in zip(by, group, strict=True) if text is not None}
-            cells = np.array([rows[place][1 + len(by) :] for place in own], object)
-            yield {**self.source.labels, **labels}, times[own], cells
+            yield {**self.source.labels, **labels}, times[order[run]], cells[order[run]]
 
     def _time(self) -> TimeColumn | None:
         time = self._column(self._table.time)

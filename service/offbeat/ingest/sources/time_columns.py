@@ -31,6 +31,8 @@ class TimeColumn:
         return f"TIMESTAMP {text}" if self.is_date and not self.is_text else text
 
     def micros(self, cell: Any) -> int:
+        if self.kind == "timestamptz":
+            return to_micros(cell)
         if self.kind == "numeric":
             return round(Decimal(cell) * SECOND / self.units_a_second)
         moment = datetime.fromisoformat(cell) if isinstance(cell, str) else cell

@@ -78,6 +78,8 @@ class Poller:
 
         with writing() as tx:
             tx.run("add_source", source=source.name, now=now)
+            if not self.next_at and (failures := tx.row("read_source", source=source.name).failures):
+                self._pace.span >>= 2 * min(failures, 3)  # Or each `worker --once` would meet the same time-out.
         try:
             reader = self._reader = self._reader or open_reader(source, self._zone)
             reader.warning = None

@@ -25,16 +25,20 @@ log = logging.getLogger(__name__)
 
 
 class Pace:
-    """How long a stretch to ask for at once. It grows while that is easy on the source, and shrinks when it is not."""
+    """How long a stretch to ask for at once. It grows while the source copes, and shrinks when it does not."""
 
     def __init__(self, source: Source) -> None:
+        self._least = source.step.micros if source.step else SECOND
         self.span = 64 * source.step.micros if source.step else HOUR
         self._most = _MOST_BUCKETS * source.step.micros if source.step else FAR_FUTURE // 8
-        self._easy_seconds = source.timeout / SECOND / 10
+        self._timeout_seconds = source.timeout / SECOND
 
     def succeeded(self, span: int, seconds: float, samples: int) -> None:
-        if seconds < self._easy_seconds and samples < MOST_ROWS // 8:
-            self.span = min(max(self.span, 4 * span), self._most)
+        """It grows even after a slow answer: without an index, a short stretch is as slow as a long one."""
+        growth = 4 if seconds < self._timeout_seconds / 8 and samples < MOST_ROWS // 8 else 1.5
+        if samples < MOST_ROWS // 2:
+            # Windows are whole buckets, so one that was rounded down still counts as a full span.
+            self.span = min(max(self.span, int(growth * (span + self._least))), self._most)
 
     def failed(self, span: int) -> None:
         self.span = span // 4
