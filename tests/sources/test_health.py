@@ -9,6 +9,7 @@ import sqlalchemy
 
 from offbeat.ingest.sources import database
 from offbeat.settings.sources import read_sources
+from offbeat.store.database import transaction
 from offbeat.store.leases import LeaseLostError
 from offbeat.units import HOUR, MINUTE, to_datetime
 from offbeat.worker import sources
@@ -28,6 +29,11 @@ value = "count(*)"
 by = ["country"]
 step = "1h"
 """
+
+
+def silence_facts(service):
+    with transaction(service.engine) as tx:
+        return tx.rows("read_silence_facts", ids=[row.id for row in service.sql("SELECT id FROM offbeat.series")])
 
 
 def test_one_run_of_the_worker_backfills_the_example_and_gives_it_bands(shop, service, pulling, receiver):
@@ -87,7 +93,10 @@ def test_a_stalled_load_is_a_late_source_and_no_fall_to_zero(shop, pulling, rece
     pulling.configure(shop.source(ready=ready))
     pulling.poll(at(2, 30))
     shop.sql("UPDATE load SET stalled = true")
+    assert not pulling.state().is_waiting
     pulling.poll(at(3, 30))
+    (facts,) = silence_facts(pulling.service)
+    assert facts.source_is_held  # So that its series raise no alerts of their own before the source does.
     assert receiver.accepted == []
     for minute in (10, 50):
         pulling.poll(at(4, minute))

@@ -17,7 +17,7 @@ SELECT s.id, offbeat.micros(coalesce(last.time, '-infinity')) AS last_time,
        s.status = 'retired' OR coalesce(s.ended_at >= last.time, false) AS has_ended,
        EXISTS (
            SELECT FROM offbeat.source_series JOIN offbeat.sources ON name = source
-           WHERE series_id IN (s.id, s.derived_from) AND (error IS NOT NULL OR is_late)
+           WHERE series_id IN (s.id, s.derived_from) AND (error IS NOT NULL OR is_waiting)
        ) AS source_is_held
 FROM offbeat.series s, LATERAL (SELECT max(time) AS time FROM offbeat.recent_points WHERE series_id = s.id) last
 WHERE s.id = ANY(%(ids)b::bigint[])

@@ -32,7 +32,7 @@ WHERE name = %(source)s
 -- name: record_source_success
 UPDATE offbeat.sources
 SET last_attempt_at = offbeat.moment(%(now)s), last_success_at = offbeat.moment(%(now)s), error = NULL, failures = 0,
-    is_late = %(is_late)s, warning = %(warning)s
+    is_waiting = %(is_waiting)s, is_late = %(is_late)s, warning = %(warning)s
 WHERE name = %(source)s
 
 -- name: record_source_failure

@@ -113,13 +113,14 @@ class Poller:
         has_read = read_through != FAR_PAST
         since = read_through if has_read else reader.due(tx.row("read_source", source=source.name).created_at)
         is_late = reader.due(now - source.late_after) > since
-        tx.run("record_source_success", source=source.name, is_late=is_late, warning=reader.warning, now=now)
+        state = {"is_waiting": reader.due(now) > since, "is_late": is_late, "warning": reader.warning}
+        tx.run("record_source_success", source=source.name, now=now, **state)
         if self._last_fault:
             log.info("source %s works again", source.name)
             self._last_fault = None
         if is_late:
-            state = f"complete only until {to_datetime(since):%Y-%m-%d %H:%M} UTC" if has_read else "not complete"
-            summary = f"Source {source.name} is late: its data is {state}, {describe_duration(now - since)} behind"
+            extent = f"complete only until {to_datetime(since):%Y-%m-%d %H:%M} UTC" if has_read else "not complete"
+            summary = f"Source {source.name} is late: its data is {extent}, {describe_duration(now - since)} behind"
             self._alert(tx, "source late", summary, now)
         else:
             close_incident(tx, source.name, "recovered", now)
