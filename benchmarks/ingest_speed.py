@@ -8,7 +8,8 @@ and wait for the reply. A sample counts once it is acknowledged. The first reque
 series, is not timed. The database is the embedded one, as shipped: a commit waits for the disk.
 
 burst: the same requests go to `prometheus` (it must be on the PATH), then to `offbeat up`, whose worker is running.
-ways: no worker runs, so that each way in has the machine to itself, as COPY has.
+ways: no worker runs, so that each way in has the machine to itself, as COPY has. The import is of
+history, so its million samples are of 100 series, and its time includes starting the command.
 """
 
 import argparse
@@ -37,8 +38,8 @@ from offbeat.store.embedded import embedded_postgres
 
 SENDERS, SERIES_A_SENDER = 5, 2000
 SERIES = SENDERS * SERIES_A_SENDER
-MOST_A_SECOND = 2_000_000  # Requests are made beforehand, so that senders cost little. A faster run just ends early.
-IMPORTED_ROUNDS = 100
+MOST_A_SECOND = 1_500_000  # Requests are made beforehand, so that senders cost little. A faster run just ends early.
+IMPORTED_SERIES, IMPORTED_ROUNDS = 100, 10_000
 FIRST_SECOND = int(time.time()) - 86_400  # Each round is a second later than the one before.
 OFFBEAT = [sys.executable, "-m", "offbeat"]
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json"}
@@ -236,7 +237,7 @@ def senders_of(stack: ExitStack, url: str, port: int, rows: Rows, remote_write: 
 
 def import_rate(url: str, path: Path) -> float:
     """From the command's start until it reports the file as committed. It then goes on to score it."""
-    rows = [row for sender in range(SENDERS) for row in rows_of(sender)]
+    rows = rows_of(0)[:IMPORTED_SERIES]
     lines = (f"{iso(FIRST_SECOND)},{metric},{','.join(labels.values())},{value}\n" for metric, labels, value in rows)
     rounds = map(redated("".join(lines)), range(IMPORTED_ROUNDS))
     path.write_bytes(f"time,metric,{','.join(rows[0][1])},value\n".encode() + b"".join(rounds))
@@ -245,9 +246,9 @@ def import_rate(url: str, path: Path) -> float:
         report = process.stdout.readline().decode()
         seconds = time.perf_counter() - started
         process.kill()
-    if f"{IMPORTED_ROUNDS * SERIES:,} samples of {SERIES:,} series" not in report:
+    if f"{IMPORTED_ROUNDS * IMPORTED_SERIES:,} samples of {IMPORTED_SERIES:,} series" not in report:
         raise SystemExit(f"import said {report!r}")
-    return IMPORTED_ROUNDS * SERIES / seconds
+    return IMPORTED_ROUNDS * IMPORTED_SERIES / seconds
 
 
 def ways_in(folder: Path, bodies: list[list[bytes]], seconds: float) -> None:
@@ -260,9 +261,10 @@ def ways_in(folder: Path, bodies: list[list[bytes]], seconds: float) -> None:
         senders = [senders_of(stack, url, port, rows_of(number), own) for number, own in enumerate(bodies)]
         rates = {}
         for way in senders[0]:
+            print(f"timing {way}", file=sys.stderr)
             rates[way] = samples_a_second([sender[way] for sender in senders], seconds, len(bodies[0]))
             admin.execute("TRUNCATE plain, offbeat.inbox, offbeat.packed_inbox")
-        rates["`offbeat import`, a CSV file"] = import_rate(url, folder / "history.csv")
+        rates[f"`offbeat import`, a CSV file of {IMPORTED_SERIES} series"] = import_rate(url, folder / "history.csv")
     print("\n| Way in | Samples a second | Share of COPY |\n| --- | --- | --- |")
     for way, rate in rates.items():
         print(f"| {way} | {rate:,.0f} | {rate / next(iter(rates.values())):.0%} |")

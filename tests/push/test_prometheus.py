@@ -7,6 +7,7 @@ import pytest
 from offbeat.errors import OffbeatError
 from offbeat.ingest.batch import STALE_BITS, series_key
 from offbeat.ingest.wire.prometheus import RemoteWriteReader
+from offbeat.web.server import follow_settings
 from tests.push.wire import (
     COUNTER,
     GAUGE,
@@ -146,3 +147,20 @@ def test_series_that_differ_in_one_byte_stay_apart_as_more_and_more_are_remember
         hosts = ["h" * (n % 9) + str(n) for n in random.integers(most, size=most)]
         batch = reader.read(b"".join(series("m", (1, 1), host=host) for host in hosts)).batch
         assert [batch.keys[index] for index in batch.key_index] == [series_key("m", {"host": host}) for host in hosts]
+
+
+def test_a_new_rule_applies_to_series_that_the_server_already_knows(client, service, stored):
+    write(client, named("noise"))
+    service.configure('[[rule]]\nmatch = "noise"\ndrop = true')
+    follow_settings(client.app, lambda: service.settings)
+    assert write(client, series("noise", (NOON_MS + 1, 2))).status_code == 204
+    assert stored() == {"noise": [(NOON, 1)]}
+
+
+def test_a_counter_is_scored_as_its_rate_across_a_reset(client, service):
+    readings = [(NOON_MS + 10_000 * n, value) for n, value in enumerate([9000, 9060, 20, 80])]
+    write(client, series("faults", *readings))
+    write(client, metadata("faults", COUNTER))
+    write(client, series("faults", readings[-1]))
+    service.score()
+    assert service.points("faults:rate").value.tolist() == [6, 2, 6]

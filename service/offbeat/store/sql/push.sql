@@ -1,5 +1,5 @@
 -- name: begin_push
--- An import holds the series that it creates until it commits. One request's wait for them must not stall all others.
+-- A wait for series that another transaction holds would stall every sender, so it ends in a retry.
 SELECT offbeat.micros(now()) AS now, set_config('lock_timeout', '3s', true)
 
 -- name: reject_unreadable
