@@ -13,7 +13,7 @@ TRAITS = np.dtype(
 
 
 def has_enough(is_real: NDArray[np.bool_]) -> bool:
-    return min(np.count_nonzero(is_real), np.count_nonzero(~is_real)) >= FEWEST_OF_EACH
+    return int(min(is_real.sum(), (~is_real).sum())) >= FEWEST_OF_EACH
 
 
 def rank_incidents(judged: NDArray[np.void], is_real: NDArray[np.bool_], new: NDArray[np.void]) -> NDArray[np.float64]:
@@ -34,4 +34,5 @@ def _features(traits: NDArray[np.void]) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
         departure = (traits["value"] - traits["expected"]) / (traits["upper"] - traits["lower"])
         sizes = np.log1p([traits["peak_score"], abs(departure), traits["length_micros"] / MINUTE])
-    return np.nan_to_num(np.column_stack([*sizes, np.sign(departure), np.sin(angle), np.cos(angle)]), posinf=10)
+    features: NDArray[np.float64] = np.column_stack([*sizes, np.sign(departure), np.sin(angle), np.cos(angle)])
+    return np.nan_to_num(features, posinf=10)
