@@ -3,7 +3,7 @@
 import numpy as np
 
 from offbeat.ingest.grid import Grid
-from offbeat.units import HOUR, MINUTE, SECOND, to_datetime, to_micros
+from offbeat.units import HOUR, MINUTE, SECOND, parse_step, to_datetime, to_micros
 from tests.support.series import END
 
 
@@ -79,8 +79,8 @@ def test_merged_counters_keep_their_level_through_a_deploy(service):
 
 def test_the_day_of_a_clock_change_has_23_buckets():
     midnight = to_micros(to_datetime(0).replace(2026, 3, 28, 23))
-    hours, days = (Grid(step, "Europe/Berlin") for step in ("1h", "1d"))
-    assert len(hours.edges(midnight, days.end(midnight))) - 1 == 23
+    hours, days = (Grid(parse_step(step), "Europe/Berlin") for step in ("1h", "1d"))
+    assert len(hours.edges(midnight, days.after(midnight))) - 1 == 23
 
 
 def test_one_event_dated_1970_brings_no_decades_of_zeros(service):

@@ -22,3 +22,10 @@ CREATE TABLE offbeat.waiting (
 );
 CREATE INDEX ON offbeat.waiting (series_id, first_time);
 ALTER TABLE offbeat.waiting ALTER samples SET STORAGE EXTERNAL;
+
+-- "Score this series again from here." Anyone may ask; the tick, which holds the model, starts the catch-up.
+CREATE TABLE offbeat.replay_requests (
+    series_id bigint NOT NULL,
+    shard     smallint NOT NULL,
+    since     timestamptz NOT NULL
+);

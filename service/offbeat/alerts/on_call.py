@@ -10,7 +10,7 @@ from offbeat.errors import OffbeatError
 from offbeat.rules import Rule
 from offbeat.selectors import parse_selector
 from offbeat.store.database import Transaction
-from offbeat.store.incidents import announce
+from offbeat.store.incidents import announce_ends
 from offbeat.units import FAR_FUTURE, FAR_PAST, parse_duration, to_micros
 
 RESOLVED_BY_HAND = "resolved by hand"
@@ -37,6 +37,7 @@ class Incident:
     expected: float | None
     lower: float | None
     upper: float | None
+    rank: float | None  # From 0 to 1, how much it resembles those that were called real.
     acked_at: datetime | None
     acked_by: str | None
     comment: str | None
@@ -53,13 +54,13 @@ class NoisyMetric:
 
 def read_now(tx: Transaction) -> int:
     """By the database's clock, the only one that all processes share."""
-    return int(tx.row("read_now").micros)
+    return int(tx.row("read_clock").now)
 
 
 def list_incidents(
     tx: Transaction, match: str | None = None, since: str | None = None, most: int | None = None
 ) -> list[Incident]:
-    """The open ones, newest first, and then those that ended within the duration `since`."""
+    """The open ones, by rank and then newest first, and then those that ended within the duration `since`."""
     return [Incident(*row) for row in tx.rows("list_incidents", id=None, most=most, **_scope(tx, match, since))]
 
 
@@ -96,7 +97,7 @@ def acknowledge(tx: Transaction, incident_ids: Sequence[int], by: str = "", comm
 def resolve(tx: Transaction, incident_ids: Sequence[int]) -> int:
     """Returns how many were still open."""
     closed = tx.rows("dismiss_incidents", ids=list(incident_ids), ending=RESOLVED_BY_HAND)
-    announce(tx, [(row.id, "resolved") for row in closed if row.told == "firing"])
+    announce_ends(tx, closed)
     return len(closed)
 
 

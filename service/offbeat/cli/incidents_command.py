@@ -44,4 +44,5 @@ def run(arguments: argparse.Namespace) -> None:
 def _cells(incident: Incident) -> tuple[object, ...]:
     acked = f"acked by {incident.acked_by}" if incident.acked_by else "acked"
     state = (incident.ending or "ended") if incident.ended_at else acked if incident.acked_at else "open"
+    state += "" if incident.rank is None else f", rank {incident.rank:.2f}"
     return incident.id, f"{state} ({incident.unsent_because})" if incident.unsent_because else state, incident.summary

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.files import AGGREGATES, FileNamer, FileOptions, NamedSeries, has_file_ending, read_file
+from offbeat.ingest.files import FileNamer, FileOptions, NamedSeries, has_file_ending, read_file
 from offbeat.rules import Rule
 from offbeat.selectors import parse_selector
 from offbeat.settings import Settings
+from offbeat.settings.shaping import AGGREGATES
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,9 +11,8 @@ from offbeat.ingest.batch import STALE_BITS, Batch
 from offbeat.settings import Settings
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
-from offbeat.store.packed import retract
 from offbeat.store.points import SAMPLE
-from offbeat.units import MINUTE, SECOND
+from offbeat.units import FAR_PAST, MINUTE, SECOND
 
 _MOST_AHEAD = 10 * MINUTE
 _YEAR_1 = -62_135_596_800 * SECOND
@@ -137,7 +136,6 @@ class Directory:
     def _mark_counters(self, tx: Transaction, keys: frozenset[bytes]) -> None:
         """For series that were stored before their type was known."""
         if known := [key for key in keys if self._ids.get(key, _UNKNOWN) > 0]:
-            changed = np.array([row.id for row in tx.rows("mark_counters", ids=[self._ids[key] for key in known])], int)
-            # Retracting a sample that isn't there sends the series to catch-up, which sees that it has changed.
-            retract(tx, changed, np.full(len(changed), _YEAR_1))
+            changed = [row.id for row in tx.rows("mark_counters", ids=[self._ids[key] for key in known])]
+            tx.run("ask_for_replay", ids=changed, since=FAR_PAST)
             self._counters.update(known)

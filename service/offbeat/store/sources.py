@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 from offbeat.store.database import Transaction
-from offbeat.store.incidents import announce
+from offbeat.store.incidents import announce, announce_ends
 
 
 @dataclass(frozen=True)
@@ -67,4 +67,4 @@ def open_incident(tx: Transaction, name: str, series_key: bytes, kind: str, summ
 
 def close_incident(tx: Transaction, name: str, ending: str, now: int) -> None:
     closed = tx.rows("close_source_incident", source=name, ending=ending, now=now)
-    announce(tx, [(row.id, "resolved") for row in closed if row.told == "firing"])
+    announce_ends(tx, closed)

@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sqlalchemy import Engine
 
-from offbeat.ingest.grid import Grid, Times, Values, aggregate_buckets, usual_gaps
+from offbeat.ingest.grid import Grid, Times, usual_gaps
+from offbeat.ingest.sources.reader import Floats, Samples
+from offbeat.ingest.sources.shaping import over_time
 from offbeat.runs import runs
 from offbeat.settings import Settings
 from offbeat.settings.shaping import Shaping
@@ -16,7 +19,7 @@ from offbeat.store.inbox import enqueue, retract
 from offbeat.store.leases import Leases, fence
 from offbeat.store.points import SAMPLE, columns_of, read_samples
 from offbeat.store.series import read_series
-from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE, WEEK
+from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE, WEEK, parse_step
 from offbeat.worker.policies import policy_of
 
 _SPAN_A_TURN = 6 * HOUR
@@ -51,11 +54,11 @@ def _take_turn(tx: Transaction, settings: Settings, series_id: int, horizon: int
     if not policy or not policy.shaping.makes_buckets:
         tx.run("save_bucket_cursor", series_id=series_id, closed_until=marks.closed_until, due_at=FAR_FUTURE)
         return False
-    shaping, grid = policy.shaping, Grid(policy.shaping.step, policy.rule.timezone)
-    closable = grid.start(min(horizon, *(member.behind_since for member in members)) - shaping.delay)
+    shaping, grid = policy.shaping, Grid(parse_step(policy.shaping.step), policy.rule.timezone)
+    closable = grid.floor(min(horizon, *(member.behind_since for member in members)) - shaping.delay)
     closed = marks.closed_until
     if closed == FAR_FUTURE:
-        closed = max(min(grid.start(catalogue[series_id].created_at), closable), grid.start(marks.since))
+        closed = max(min(grid.floor(catalogue[series_id].created_at), closable), grid.floor(marks.since))
 
     stale_since, was_closed = marks.since, closed
     if closed < closable:
@@ -71,7 +74,7 @@ def _take_turn(tx: Transaction, settings: Settings, series_id: int, horizon: int
     if stale_since < was_closed:
         for since, is_history in ((stale_since, True), (max(stale_since, marks.live_since), False)):
             tx.run("mark_buckets", ids=[series_id], since=[since], is_history=is_history)
-    tx.run("save_bucket_cursor", series_id=series_id, closed_until=closed, due_at=grid.end(closed) + shaping.delay)
+    tx.run("save_bucket_cursor", series_id=series_id, closed_until=closed, due_at=grid.after(closed) + shaping.delay)
     return (stale_since, closed) != (marks.since, was_closed)
 
 
@@ -83,10 +86,10 @@ def _skip_silence(tx: Transaction, members: list[Any], grid: Grid, since: int) -
     """A series that was silent for long had retired. So one row dated 1970 brings no decades of zeros."""
     longest_gap = max(WEEK, _BUCKETS_A_TURN * grid.step.micros)
     following = tx.row("find_next_member_sample", ids=[member.id for member in members], since=since - longest_gap).time
-    return grid.start(max(since, following)) if following < FAR_FUTURE else FAR_FUTURE
+    return grid.floor(max(since, following)) if following < FAR_FUTURE else FAR_FUTURE
 
 
-def _bucket_values(tx: Transaction, members: list[Any], edges: Times, shaping: Shaping) -> Values:
+def _bucket_values(tx: Transaction, members: list[Any], edges: Times, shaping: Shaping) -> Floats:
     gaps = shaping.gaps or usual_gaps(shaping.aggregate)
     lookback = _HOLD_LIMIT if gaps == "hold" else 0 if shaping.aggregate else 2 * _MEMBER_LOOKBACK
     span = {"since": int(edges[0]) - lookback, "until": int(edges[-1]) - 1}
@@ -94,8 +97,7 @@ def _bucket_values(tx: Transaction, members: list[Any], edges: Times, shaping: S
     samples = binary.decode_records(row.records, SAMPLE, ["time"])
     if shaping.aggregate:
         times, values = columns_of(samples[np.argsort(samples["time"], kind="stable")])
-        result = aggregate_buckets(edges, times, values, shaping.aggregate, gaps)
-        return np.where(_silence_before(edges, times)[1] > _HOLD_LIMIT, np.nan, result) if gaps == "hold" else result
+        return _aggregated(edges, times, values, shaping.aggregate, gaps)
     samples = samples[np.lexsort((samples["time"], samples["series_id"]))]
     ends = {member.id: member.ended_at for member in members}
     shares = [_share(edges, samples[run], ends, gaps) for run in runs(samples["series_id"])]
@@ -106,27 +108,34 @@ def _bucket_values(tx: Transaction, members: list[Any], edges: Times, shaping: S
     return result
 
 
-def _share(edges: Times, samples: Records, ends: dict[int, int], gaps: str) -> Values:
+def _aggregated(edges: Times, times: Times, values: Floats, aggregate: str, gaps: str) -> Floats:
+    """One value for each bucket between the edges, or NaN."""
+    result = np.full(len(edges) - 1, 0.0 if gaps == "zero" else np.nan)
+    if gaps == "hold" and usual_gaps(aggregate) != "zero":
+        held = over_time(Samples(times, values), edges, "avg" if aggregate == "mean" else aggregate, _HOLD_LIMIT)
+        result[np.searchsorted(edges, held.times)] = held.values
+        return result
+    rows = pl.DataFrame({"bucket": np.searchsorted(edges, times, side="right") - 1, "value": values})
+    totals = rows.filter(pl.col("bucket") >= 0).group_by("bucket").agg(getattr(pl.col("value"), aggregate)())
+    result[totals["bucket"].to_numpy()] = totals["value"].to_numpy()
+    return result
+
+
+def _share(edges: Times, samples: Records, ends: dict[int, int], gaps: str) -> Floats:
     """One member's mean in each bucket. Between samples that are further apart than a bucket, its last value stands."""
     times, values = columns_of(samples)
-    means = aggregate_buckets(edges, times, values, "mean", "missing")
-    latest, silence = _silence_before(edges, times)
+    means = _aggregated(edges, times, values, "mean", "missing")
+    latest = np.searchsorted(times, edges[1:]) - 1
     spacing = np.diff(times, prepend=times[0])[latest]
     # Only while its next sample is not yet due, or a pod would be counted beside the one that replaced it.
     is_between_samples = times[latest] + np.minimum(spacing, _MEMBER_LOOKBACK) * _JITTER >= edges[1:]
-    stands = silence <= _HOLD_LIMIT if gaps == "hold" else is_between_samples & (latest >= 0)
+    stands = (latest >= 0) & (times[latest] + _HOLD_LIMIT >= edges[:-1] if gaps == "hold" else is_between_samples)
     ended_at = ends[int(samples["series_id"][0])]
     stands &= ~((times[latest] <= ended_at) & (ended_at < edges[1:]))
     return np.where(np.isnan(means) & stands, values[latest], means)
 
 
-def _silence_before(edges: Times, times: Times) -> tuple[Times, Times]:
-    """For each bucket, the place of the last sample before its end, and how long before its start that was."""
-    latest = np.searchsorted(times, edges[1:]) - 1
-    return latest, np.where(latest >= 0, edges[:-1] - np.append(times, 0)[latest], FAR_FUTURE)
-
-
-def _write(tx: Transaction, series_id: int, edges: Times, values: Values, received_at: int, live_since: int) -> None:
+def _write(tx: Transaction, series_id: int, edges: Times, values: Floats, received_at: int, live_since: int) -> None:
     samples = np.empty(len(values), SAMPLE)
     samples["series_id"], samples["time"], samples["value"] = series_id, edges[:-1], values
     is_known, is_live = np.isfinite(values), edges[1:] > live_since

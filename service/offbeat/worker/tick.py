@@ -37,6 +37,8 @@ def tick(tx: Transaction, fleet: Fleet, rhythms: Rhythms, settings: Settings, le
     if not tx.row("has_work_for_tick", shards=list(leases)).answer:
         return Ticked()
     fence(tx, leases)
+    replaying = np.array([row.series_id for row in tx.rows("start_requested_replays", shards=list(leases))], np.int64)
+    fleet.drop(fleet.rows_of(replaying))
     returned = release_finished(tx, leases)
     drained, more_waits = drain(tx, leases, fleet.directory)
     rhythms.follow(tx, leases)
@@ -59,7 +61,7 @@ def tick(tx: Transaction, fleet: Fleet, rhythms: Rhythms, settings: Settings, le
         fleet.drop(fleet.rows_of(series_ids))
         request_catch_up(tx, series_ids.tolist(), int(for_catch_up["arrival"].min()))
         hold_back(tx, for_catch_up)
-    return Ticked(len(in_order) > 0, more_waits, len(for_catch_up) > 0)
+    return Ticked(len(in_order) > 0, more_waits, len(for_catch_up) + len(replaying) > 0)
 
 
 def _split_off_late(tx: Transaction, fleet: Fleet, arrivals: Records) -> tuple[Records, Records]:

@@ -1,16 +1,16 @@
 """Turns events, such as transactions, into one sample a step. Memory follows the buckets and not the rows."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import quoted
-from offbeat.ingest.files.records import AGGREGATES, FileOptions, Piece, SeriesKey, Tally, joined_columns
-from offbeat.units import DAY, SECOND, WEEK, parse_duration
+from offbeat.ingest.files.records import FileOptions, Piece, SeriesKey, Tally, joined_columns
+from offbeat.ingest.grid import Grid, usual_gaps
+from offbeat.settings.shaping import AGGREGATES
+from offbeat.units import parse_step
 
 _MOST_BUCKETS = 20_000_000
 BATCH_ROWS = 200_000
@@ -30,8 +30,10 @@ class Buckets:
         if options.aggregate not in AGGREGATES:
             raise OffbeatError(f"--step needs an --aggregate: {', '.join(AGGREGATES)}")
         self._aggregate = options.aggregate
-        self._timezone = options.timezone
-        self._every, self._about_micros = _parse_step(options.step)
+        try:
+            self._grid = Grid(parse_step(options.step), options.timezone)
+        except ValueError as error:
+            raise OffbeatError(f"--step {quoted(options.step)}: {error}") from error
 
     def fill(self, pieces: Iterable[Piece], tally: Tally) -> Iterator[Piece]:
         numbers: dict[SeriesKey, int] = {}
@@ -45,7 +47,7 @@ class Buckets:
                 parts = [_merged(parts)]
         if not parts or (total := _merged(parts).sort("series", "time")).is_empty():
             return
-        if self._aggregate in ("sum", "count"):  # No sale is a sum of 0, but no reading is not a mean of 0.
+        if usual_gaps(self._aggregate) == "zero":
             total = self._with_zeros(total, tally)
         values = (total["sum"] / total["count"] if self._aggregate == "mean" else total[self._aggregate]).to_numpy()
         times, marks = total["time"].to_numpy(), total["mark"].to_numpy()
@@ -55,17 +57,13 @@ class Buckets:
                 own = slice(start, stop)
                 yield Piece(metric, dict(sorted(labels)), times[own], values[own], marks[own] if marked else None)
 
-    def _starts(self, times: NDArray[np.int64]) -> pl.Series:
-        moments = pl.Series("time", times).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self._timezone)
-        return moments.dt.truncate(self._every).dt.epoch("us")
-
     def _partial(self, batch: list[Piece], series: list[int], tally: Tally) -> pl.DataFrame:
         """Each row as a bucket of its own."""
         times, values, marks = joined_columns(batch)
         rows = pl.DataFrame(
             {
                 "series": np.repeat(series, [len(piece.times) for piece in batch]),
-                "time": self._starts(times),
+                "time": self._grid.starts(times),
                 "latest": times,
                 "mark": np.zeros(len(times), np.uint8) if marks is None else marks,
                 "count": np.ones(len(times)),
@@ -80,11 +78,9 @@ class Buckets:
         """Each series has every bucket from its own first to the file's last."""
         firsts = total.unique("series", keep="first", maintain_order=True)
         starts, end = firsts["time"].to_numpy(), total["time"].to_numpy().max()
-        if ((end - starts) // self._about_micros).sum() > _MOST_BUCKETS:
+        if ((end - starts) // self._grid.step.micros).sum() > _MOST_BUCKETS:
             raise OffbeatError(f"this --step would make over {_MOST_BUCKETS:,} buckets: choose a longer one")
-        # Half steps land in every bucket, however a change of clocks or a short month has cut it.
-        probes = np.append(np.arange(starts.min(), end, self._about_micros // 2), total["time"].unique().to_numpy())
-        grid = self._starts(probes).unique().sort().to_numpy()
+        grid = np.union1d(self._grid.edges(starts.min(), end), total["time"].unique().to_numpy())
         times = [grid[first:] for first in np.searchsorted(grid, starts)]
         series = np.repeat(firsts["series"].to_numpy(), [len(own) for own in times])
         every = pl.DataFrame({"series": series, "time": np.concatenate(times)})
@@ -107,21 +103,3 @@ def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 
 def _merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(parts).group_by("series", "time").agg(*_MERGES)
-
-
-def _parse_step(written: str) -> tuple[str, int]:
-    """The step for Polars, in which days and longer follow the calendar, and its rough length.
-
-    >>> [_parse_step(written)[0] for written in ("90s", "24h", "1w", "3mo")]
-    ['90000000us', '1d', '1w', '3mo']
-    """
-    if months := re.fullmatch(r"([1-9]\d{0,2})mo", written):
-        return written, int(months[1]) * 30 * DAY
-    try:
-        micros = parse_duration(written)
-    except ValueError:
-        micros = 0
-    if micros < SECOND // 1000:
-        raise OffbeatError(f"--step {quoted(written)}: expected a duration such as 15m, 1h, 1d, 1w or 1mo")
-    size, unit = next((size, unit) for size, unit in ((WEEK, "w"), (DAY, "d"), (1, "us")) if micros % size == 0)
-    return f"{micros // size}{unit}", micros

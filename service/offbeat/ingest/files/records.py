@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from offbeat.units import SECOND
 
-AGGREGATES = ("sum", "count", "mean", "min", "max", "last")
-
 # The column that numbers a table's rows as its author sees them. No column of the user's is given such a name.
 ROW = "#row"
 

@@ -1,6 +1,6 @@
 """Pulled sources: a table or query in the user's database, or a PromQL query."""
 
-from offbeat.ingest.sources.grid import Grid
+from offbeat.ingest.grid import Grid
 from offbeat.ingest.sources.prometheus import PrometheusReader
 from offbeat.ingest.sources.reader import Name, Reader, Samples, SourceError, TimedOutError, TooMuchError
 from offbeat.ingest.sources.table import TableReader

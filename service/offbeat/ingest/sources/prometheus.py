@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-from offbeat.ingest.sources.grid import Grid, Times
+from offbeat.ingest.grid import Grid, Times
 from offbeat.ingest.sources.reader import (
     NO_SAMPLES,
     Name,

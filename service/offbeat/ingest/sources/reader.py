@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.sources.grid import Grid, Times
+from offbeat.ingest.grid import Grid, Times
 from offbeat.settings.sources import Source
 from offbeat.units import FAR_FUTURE, WEEK
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from offbeat.ingest.sources.grid import Times
+from offbeat.ingest.grid import Times
 from offbeat.ingest.sources.reader import NO_SAMPLES, Floats, Samples
 
 POOLED_BUCKETS = 48

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from offbeat.ingest.grid import Grid, Times
 from offbeat.ingest.sources.advice import advise
 from offbeat.ingest.sources.database import Database
 from offbeat.ingest.sources.dialects import Sqlite
-from offbeat.ingest.sources.grid import Grid, Times
 from offbeat.ingest.sources.reader import NO_SAMPLES, Floats, Name, Reader, Samples, SourceError
 from offbeat.ingest.sources.shaping import POOLED_BUCKETS, between, filled, over_time, pooled_ratio
 from offbeat.ingest.sources.statements import Statements, bracketed

@@ -56,3 +56,16 @@ WITH marked AS (
     UPDATE offbeat.series SET status = 'catch-up failed', status_detail = %(error)s WHERE id = %(series_id)s
 )
 UPDATE offbeat.catch_ups SET error = %(error)s, next_turn_at = now() + interval '1 minute' WHERE series_id = %(series_id)s
+
+-- name: ask_for_replay
+INSERT INTO offbeat.replay_requests
+SELECT id, shard, offbeat.moment(%(since)s) FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[])
+
+-- name: start_requested_replays
+WITH asked AS (
+    DELETE FROM offbeat.replay_requests WHERE shard = ANY(%(shards)s::smallint[]) RETURNING *
+)
+INSERT INTO offbeat.catch_ups AS c (series_id, shard, stale_since, first_arrival)
+SELECT series_id, shard, min(since), 0 FROM asked GROUP BY 1, 2
+ON CONFLICT (series_id) DO UPDATE SET done = false, stale_since = least(c.stale_since, excluded.stale_since)
+RETURNING series_id

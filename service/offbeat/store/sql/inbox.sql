@@ -67,6 +67,7 @@ WHERE pg_relation_size(('offbeat.inbox_' || shard)::regclass) > %(most_bytes)s
 -- name: has_work_for_tick
 SELECT EXISTS (SELECT FROM offbeat.inbox_by_shard WHERE shard = ANY(%(shards)s::smallint[]))
     OR EXISTS (SELECT FROM offbeat.packed_inbox WHERE shard = ANY(%(shards)s::smallint[]))
+    OR EXISTS (SELECT FROM offbeat.replay_requests WHERE shard = ANY(%(shards)s::smallint[]))
     OR EXISTS (SELECT FROM offbeat.catch_ups WHERE done AND shard = ANY(%(shards)s::smallint[])) AS answer
 
 -- name: vacuum_partition

@@ -1,9 +1,7 @@
--- name: read_now
-SELECT offbeat.micros(now()) AS micros
-
 -- name: list_incidents
 SELECT i.id, i.series_id, s.metric, offbeat.text_labels(s.labels) AS labels, i.kind, i.summary,
-       i.started_at, i.ended_at, i.ending, i.value, i.expected, i.lower, i.upper, a.acked_at, a.acked_by, a.comment,
+       i.started_at, i.ended_at, i.ending, i.value, i.expected, i.lower, i.upper, i.rank,
+       a.acked_at, a.acked_by, a.comment,
        coalesce((
            SELECT unsent_because FROM offbeat.outbox WHERE incident_id = i.id AND status = 'firing'
            ORDER BY id DESC LIMIT 1
@@ -14,7 +12,8 @@ LEFT JOIN offbeat.acks a ON a.incident_id = i.id
 WHERE CASE WHEN %(id)s::bigint IS NULL THEN NOT i.withdrawn ELSE i.id = %(id)s END
   AND coalesce(i.ended_at, 'infinity') >= offbeat.moment(%(since)s)
   AND (%(series_ids)s::bigint[] IS NULL OR i.series_id = ANY(%(series_ids)s))
-ORDER BY i.ended_at IS NOT NULL, i.started_at DESC, i.id DESC LIMIT %(most)s
+ORDER BY i.ended_at IS NOT NULL, CASE WHEN i.ended_at IS NULL THEN coalesce(i.rank, 0.5) END DESC,
+         i.started_at DESC, i.id DESC LIMIT %(most)s
 
 -- name: list_series_with_incidents
 SELECT id, metric, offbeat.text_labels(labels) AS labels FROM offbeat.series
@@ -36,8 +35,9 @@ ON CONFLICT (incident_id) DO UPDATE SET (acked_by, comment) = (excluded.acked_by
 
 -- name: dismiss_incidents
 UPDATE offbeat.incident_records
-SET ended_at = greatest(now(), last_anomaly_at), closed_at = greatest(now(), last_anomaly_at),
-    ending = %(ending)s, dismissed = true
+SET ended_at = greatest(now(), last_anomaly_at), ending = %(ending)s, dismissed = true,
+    -- The other jobs close theirs when the cause has gone, and until then raise no new one.
+    closed_at = CASE WHEN origin = 'detector' THEN greatest(now(), last_anomaly_at) END
 WHERE id = ANY(%(ids)s::bigint[]) AND ended_at IS NULL
 RETURNING id, told
 

@@ -7,7 +7,7 @@ from typing import Any
 from offbeat.alerts.wording import moment, number
 from offbeat.selectors import series_name
 from offbeat.store.database import Transaction
-from offbeat.store.incidents import announce
+from offbeat.store.incidents import announce, announce_ends
 from offbeat.units import DAY, HOUR, MINUTE, describe_duration
 from offbeat.worker.forecasts.outlook import SLACK, Crossing, Outlook
 from offbeat.worker.forecasts.wanted import Wanted
@@ -27,18 +27,14 @@ def update_warning(tx: Transaction, wanted: Wanted, outlook: Outlook | None, sto
     elif outlook and outlook.through - stored.crossed_at >= outlook.calm_needed(wanted.within):
         if stored.is_open:
             tx.run("end_forecast_warning", id=stored.id, through=outlook.through)
-            _announce_end(tx, [stored])
+            announce_ends(tx, [stored])
         _remember(tx, wanted, None, None)
 
 
 def withdraw(tx: Transaction, incidents: Sequence[Any]) -> None:
     if incidents:
         tx.run("withdraw_incidents", ids=[incident.id for incident in incidents])
-        _announce_end(tx, incidents)
-
-
-def _announce_end(tx: Transaction, incidents: Sequence[Any]) -> None:
-    announce(tx, [(incident.id, "resolved") for incident in incidents if incident.told == "firing"])
+        announce_ends(tx, incidents)
 
 
 def _open(tx: Transaction, wanted: Wanted, outlook: Outlook, crossing: Crossing, now: int) -> None:
