@@ -5,6 +5,7 @@ import pandas as pd
 
 from offbeat.detect.records import Reason
 from offbeat.units import DAY, HOUR, MINUTE, to_datetime, to_micros
+from offbeat.worker import housekeeping
 from tests.support.series import backtest, daily
 
 
@@ -85,3 +86,12 @@ def test_a_drained_backlog_gives_its_space_back(service):
     service.worker.vacuum()
     size = "SELECT sum(pg_relation_size(relid)) AS bytes FROM pg_partition_tree('offbeat.inbox')"
     assert service.sql(size) == [(0,)]
+
+
+def test_rejected_keeps_its_newest_rows(service, monkeypatch):
+    monkeypatch.setattr(housekeeping, "MOST_REJECTED", 2)
+    for value in range(6):
+        service.sql("INSERT INTO offbeat.rejected (value, reason) VALUES (%s, '')", value)
+    service.sql("ANALYZE offbeat.rejected")
+    service.worker.vacuum()
+    assert service.sql("SELECT value FROM offbeat.rejected ORDER BY 1") == [(3,), (4,), (5,)]

@@ -97,7 +97,7 @@ CREATE TABLE offbeat.packed_inbox (
     is_history  boolean NOT NULL,
     count       integer NOT NULL,
     samples     bytea NOT NULL,
-    PRIMARY KEY (shard, arrival)
+    PRIMARY KEY (arrival)
 );
 ALTER TABLE offbeat.packed_inbox ALTER samples SET STORAGE EXTERNAL;
 

@@ -2,6 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
+import numpy as np
 from sqlalchemy import Engine
 from tqdm import tqdm
 
@@ -10,8 +11,9 @@ from offbeat.cli.inputs import add_file_arguments, file_options
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.cli.running import behave_as_a_service
 from offbeat.errors import OffbeatError
-from offbeat.ingest.batch import Batch
-from offbeat.ingest.files import FileOptions, Tally, stream_file
+from offbeat.ingest.batch import Batch, series_key
+from offbeat.ingest.files import FileOptions, Piece, Tally, stream_file
+from offbeat.ingest.files.records import gathered, joined_columns
 from offbeat.settings import Settings
 from offbeat.store.database import Transaction, open_database, transaction
 from offbeat.store.inbox import Directory, submit
@@ -65,21 +67,22 @@ def _score(engine: Engine, settings: Settings) -> None:
 
 def _load(engine: Engine, settings: Settings, path: Path, options: FileOptions) -> str:
     """All of a file or, if it turns out to be bad, none of it."""
-    tally, directory, series = Tally(), Directory(settings), set()
+    tally, directory, series = Tally(), Directory(settings), set[bytes]()
     read = accepted = 0
     shape = "{desc} {percentage:3.0f}%|{bar}| {remaining}"
     with transaction(engine) as tx, tqdm(desc=path.name, total=1, bar_format=shape, leave=False, disable=None) as bar:
-        for piece in stream_file(path, options, tally):
-            batch = Batch.of_series(piece.metric, piece.labels, piece.times, piece.values)
-            if piece.series_key not in series:
+        for pieces in gathered(stream_file(path, options, tally)):
+            batch = _batch(pieces)
+            if not series.issuperset(batch.keys):
                 # Committed at once: a tick that met the same new series would wait for the whole file.
                 with transaction(engine) as brief:
                     directory.introduce(brief, batch)
-            if settings.policy_for(piece.metric, piece.labels).shaping.aggregate and len(piece.times):
-                _require_no_events(tx, path, batch)
+            for key, piece in zip(batch.keys, pieces, strict=True):
+                if len(piece.times) and settings.policy_for(piece.metric, piece.labels).shaping.aggregate:
+                    _require_no_events(tx, path, key, piece)
             accepted += submit(tx, directory, batch, is_history=True)
-            read += len(piece.times)
-            series.add(piece.series_key)
+            read += len(batch.times)
+            series.update(batch.keys)
             bar.update(tally.share_read - bar.n)
     if not read:
         raise OffbeatError(f"{path}: found no samples")
@@ -87,9 +90,15 @@ def _load(engine: Engine, settings: Settings, path: Path, options: FileOptions) 
     return " ".join([f"{accepted:,} samples of {len(series):,} series.{rejected}", *tally.notes()])
 
 
-def _require_no_events(tx: Transaction, path: Path, batch: Batch) -> None:
+def _batch(pieces: list[Piece]) -> Batch:
+    times, values, _ = joined_columns(pieces)
+    places = np.repeat(np.arange(len(pieces)), [len(piece.times) for piece in pieces])
+    return Batch([series_key(piece.metric, piece.labels) for piece in pieces], places, times, values)
+
+
+def _require_no_events(tx: Transaction, path: Path, key: bytes, piece: Piece) -> None:
     """Events have no identity, so one that is imported again can't be told from another like it."""
-    span = {"since": int(batch.times.min()), "until": int(batch.times.max())}
-    if tx.row("has_events", key=batch.keys[0].decode(), **span).answer:
+    span = {"since": int(piece.times.min()), "until": int(piece.times.max())}
+    if tx.row("has_events", key=key.decode(), **span).answer:
         since, until = (moment(time, "UTC") for time in span.values())
         raise OffbeatError(f"{path}: events from {since} to {until} are stored already, and would be counted twice")

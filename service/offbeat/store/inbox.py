@@ -1,6 +1,6 @@
 """The two inboxes, and `rejected`: samples that have been accepted and not yet looked at."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ ARRIVAL = np.dtype([*SAMPLE.descr, ("arrival", "<i8"), ("received_at", "<i8"), (
 
 __all__ = ["ARRIVAL", "Directory", "as_arrivals", "drain", "enqueue", "reject_replaced", "retract", "submit"]
 
+_MOST_PACKED_ROWS = 5000
 _DRAINED = np.dtype([("time", "i8"), ("value", "f8"), ("arrival", "i8"), ("received_at", "i8")])
 
 
@@ -30,17 +31,23 @@ def submit(tx: Transaction, directory: Directory, batch: Batch, *, is_history: b
     """The way in for all but SQL. Returns how many samples did not have to go to `rejected`."""
     if not len(batch.times):
         return 0
-    now = tx.row("read_clock").now
-    admitted = directory.admit(tx, batch, np.full(len(batch.times), now))
-    samples = admitted.samples
+    return submit_together(tx, directory, [batch], tx.row("read_clock").now, is_history=is_history)[0]
+
+
+def submit_together(
+    tx: Transaction, directory: Directory, batches: Iterable[Batch], now: int, *, is_history: bool
+) -> list[int]:
+    """Each batch gets its own count, and they share the rows of the packed inbox."""
+    admitted = [directory.admit(tx, batch, np.full(len(batch.times), now)) for batch in batches]
+    samples = np.concatenate([part.samples for part in admitted])
     enqueue(tx, samples, now, is_history=is_history, shards=directory.shards_of(samples["series_id"]))
-    return len(batch.times) - admitted.rejected
+    return [len(part.usable) - part.rejected for part in admitted]
 
 
 def drain(tx: Transaction, shards: Collection[int], directory: Directory) -> tuple[Records, bool]:
     """Take the oldest arrivals of some shards out of both inboxes, as ARRIVAL records, and say if more are left."""
     spans = {row.shard: (row.first, row.last) for row in tx.rows("read_arrival_spans", shards=list(shards))}
-    packed = tx.rows("list_packed", shards=list(shards))
+    packed = tx.rows("list_packed", shards=list(shards), most=_MOST_PACKED_ROWS)
     if not spans and not packed:
         return np.empty(0, ARRIVAL), False
     # One cut for both inboxes and all shards, so that a correction never overtakes its original.
@@ -48,11 +55,13 @@ def drain(tx: Transaction, shards: Collection[int], directory: Directory) -> tup
     past_limit = np.flatnonzero(np.cumsum([row.size for row in packed]) >= MOST_A_DRAIN)
     if len(past_limit):
         cut = min(cut, packed[past_limit[0]].arrival + 1)
+    if is_cut_short := len(packed) == _MOST_PACKED_ROWS:
+        cut = min(cut, packed[-1].arrival + 1)
     newest = max([last for _, last in spans.values()] + [row.arrival for row in packed[-1:]])
     cut = min(cut, newest + 1)
     parts = [_unpack(*row) for row in tx.rows("drain_packed", shards=list(shards), cut=cut)] if packed else []
     parts.append(_drain_rows(tx, [shard for shard, (first, _) in spans.items() if first < cut], cut, directory))
-    return np.concatenate(parts), cut <= newest
+    return np.concatenate(parts), cut <= newest or is_cut_short
 
 
 def _drain_rows(tx: Transaction, shards: list[int], cut: int, directory: Directory) -> Records:

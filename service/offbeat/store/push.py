@@ -7,14 +7,13 @@ import time
 from concurrent.futures import Future
 from typing import NamedTuple
 
-import numpy as np
 from sqlalchemy import Engine
 
 from offbeat.ingest.wire.decoded import Decoded
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
 from offbeat.store.directory import Directory
-from offbeat.store.packed import enqueue
+from offbeat.store.inbox import submit_together
 
 MOST_BACKLOG = 100_000_000  # Samples: some 2.5 GB of packed inbox.
 
@@ -117,18 +116,13 @@ class Committer:
         held, self._directory = self._directory, None  # Put back only after a commit.
         directory = held[1] if held and held[0] is settings else Directory(settings)
         with transaction(self._engine) as tx:
-            counts = _submit_together(tx, directory, [request.decoded for request in group])
+            counts = _store(tx, directory, [request.decoded for request in group])
         self._directory = settings, directory
         return counts
 
 
-def _submit_together(tx: Transaction, directory: Directory, requests: list[Decoded]) -> list[int]:
-    """`inbox.submit` for several batches: each gets its own count, and they share the rows of the packed inbox."""
+def _store(tx: Transaction, directory: Directory, requests: list[Decoded]) -> list[int]:
     if faults := [fault for request in requests for fault in request.faults.first]:
         metrics, reasons = map(list, zip(*faults, strict=True))
         tx.run("reject_unreadable", metrics=metrics, reasons=reasons)
-    now = tx.row("begin_push").now
-    admitted = [directory.admit(tx, batch, np.full(len(batch.times), now)) for batch, _ in requests]
-    samples = np.concatenate([part.samples for part in admitted])
-    enqueue(tx, samples, now, is_history=False, shards=directory.shards_of(samples["series_id"]))
-    return [len(part.usable) - part.rejected for part in admitted]
+    return submit_together(tx, directory, [batch for batch, _ in requests], tx.row("begin_push").now, is_history=False)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from offbeat.selectors import Selector
 from offbeat.store.database import Transaction
 
 _PAGE = 10_000
@@ -20,6 +21,10 @@ class Series(NamedTuple):
     is_retired: bool
     derivation: str | None
     root_metric: str | None
+
+    def is_selected_by(self, selector: Selector) -> bool:
+        """A metric's name stands for what is derived from it too, such as a counter's rate, as it does in rules."""
+        return any(selector.matches(metric, self.labels) for metric in (self.metric, self.root_metric) if metric)
 
 
 def find_or_create_derived(

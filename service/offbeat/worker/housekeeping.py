@@ -10,6 +10,7 @@ from offbeat.store.points import read_points, replace_points
 from offbeat.units import DAY
 from offbeat.worker.fleet import Fleet
 
+MOST_REJECTED = 1_000_000
 _SERIES_A_PAGE = 1000
 _DAYS_A_TURN = 100  # Catch-up shares this thread, and must not wait long.
 _PARTITION_BYTES = 1 << 20
@@ -40,6 +41,7 @@ def retire(tx: Transaction, fleet: Fleet, candidates: list[int]) -> None:
 def vacuum_inbox(engine: Engine, leases: Leases) -> None:
     """Every tick reads the partitions whole, and autovacuum comes too seldom for the rate at which they turn over."""
     with transaction(engine) as tx:
+        tx.run("trim_rejected", most=MOST_REJECTED)
         bloated = tx.rows("find_bloated_partitions", shards=list(leases), most_bytes=_PARTITION_BYTES)
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         for shard, is_empty in bloated:

@@ -7,13 +7,12 @@ import polars as pl
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import quoted
-from offbeat.ingest.files.records import FileOptions, Piece, SeriesKey, Tally, joined_columns
+from offbeat.ingest.files.records import FileOptions, Piece, SeriesKey, Tally, gathered, joined_columns
 from offbeat.ingest.grid import Grid, usual_gaps
 from offbeat.settings.shaping import AGGREGATES
 from offbeat.units import parse_step
 
 _MOST_BUCKETS = 20_000_000
-BATCH_ROWS = 200_000
 # Each of these merges partial results just as it merges rows.
 _MERGES = (
     pl.col("sum", "count").sum(),
@@ -39,7 +38,7 @@ class Buckets:
         numbers: dict[SeriesKey, int] = {}
         parts: list[pl.DataFrame] = []
         marked = False
-        for batch in _batches(pieces):
+        for batch in gathered(pieces):
             marked = batch[0].marks is not None
             series = [numbers.setdefault(piece.series_key, len(numbers)) for piece in batch]
             parts.append(_merged([self._partial(batch, series, tally)]))
@@ -86,19 +85,6 @@ class Buckets:
         every = pl.DataFrame({"series": series, "time": np.concatenate(times)})
         tally.count("Counted {n} step{s} without rows as 0", every.height - total.height)
         return every.join(total, on=("series", "time"), how="left", maintain_order="left").fill_null(0)
-
-
-def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    batch: list[Piece] = []
-    rows = 0
-    for piece in pieces:
-        batch.append(piece)
-        rows += len(piece.times)
-        if rows >= BATCH_ROWS:
-            yield batch
-            batch, rows = [], 0
-    if batch:
-        yield batch
 
 
 def _merged(parts: list[pl.DataFrame]) -> pl.DataFrame:

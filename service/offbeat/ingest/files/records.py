@@ -1,6 +1,7 @@
 """What goes into the reader and what comes out of it."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -12,6 +13,7 @@ from offbeat.units import SECOND
 
 # The column that numbers a table's rows as its author sees them. No column of the user's is given such a name.
 ROW = "#row"
+BATCH_ROWS = 200_000
 
 SeriesKey = tuple[str, frozenset[tuple[str, str]]]
 
@@ -47,6 +49,20 @@ class Piece:
     @property
     def series_key(self) -> SeriesKey:
         return self.metric, frozenset(self.labels.items())
+
+
+def gathered(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """A file of many series comes in many small pieces, which are dear to handle one by one."""
+    batch: list[Piece] = []
+    rows = 0
+    for piece in pieces:
+        batch.append(piece)
+        rows += len(piece.times)
+        if rows >= BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch
 
 
 def joined_columns(pieces: list[Piece]) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.uint8] | None]:

@@ -28,7 +28,8 @@ SELECT string_agg(key, '\x00') AS keys,
 FROM checked WHERE fault IS NULL
 
 -- name: list_packed
-SELECT arrival, count AS size FROM offbeat.packed_inbox WHERE shard = ANY(%(shards)s::smallint[]) ORDER BY arrival
+SELECT arrival, count AS size FROM offbeat.packed_inbox WHERE shard = ANY(%(shards)s::smallint[])
+ORDER BY arrival LIMIT %(most)s
 
 -- name: drain_packed
 DELETE FROM offbeat.packed_inbox WHERE shard = ANY(%(shards)s::smallint[]) AND arrival < %(cut)s
@@ -75,3 +76,9 @@ VACUUM (SKIP_LOCKED) offbeat.inbox_{shard}
 
 -- name: vacuum_and_truncate
 VACUUM (SKIP_LOCKED, TRUNCATE) offbeat.inbox_{shard}
+
+-- name: trim_rejected
+-- The planner's estimate says when to look, since counting would cost more than all the other housekeeping.
+DELETE FROM offbeat.rejected
+WHERE (SELECT reltuples FROM pg_class WHERE oid = 'offbeat.rejected'::regclass) > 1.1 * %(most)s
+  AND rejected_at < (SELECT rejected_at FROM offbeat.rejected ORDER BY 1 DESC OFFSET %(most)s LIMIT 1)

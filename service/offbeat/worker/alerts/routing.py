@@ -9,9 +9,8 @@ from uuid import UUID
 
 from offbeat.alerts.grouping import Group, Newcomer, Seat, group_key, seat
 from offbeat.alerts.message import Status
-from offbeat.alerts.silences import Silence, read_silences
+from offbeat.alerts.silences import read_silences
 from offbeat.alerts.timing import FLAP_WINDOW
-from offbeat.selectors import Selector
 from offbeat.settings import Settings
 from offbeat.settings.alerting import LOG
 from offbeat.store.database import Transaction
@@ -91,7 +90,9 @@ class _Routing:
             return _MUTED
         if self._is_silenced(transition, series):
             return _SILENCED
-        channels = [c for c in self._settings.channels if c.takes(alerting.severity) and _selects(c.selector, series)]
+        channels = [
+            c for c in self._settings.channels if c.takes(alerting.severity) and series.is_selected_by(c.selector)
+        ]
         for channel in channels or [LOG]:
             if not self._reopen(transition, channel.name):
                 group_by = channel.group_by if alerting.group_by is None else alerting.group_by
@@ -101,12 +102,12 @@ class _Routing:
 
     def _is_silenced(self, transition: Any, series: Series) -> bool:
         """By the clock, or because all that is known of the incident happened in silenced time."""
-        if any(_selects(silence.series, series) for silence in self._silences_now):
+        if any(series.is_selected_by(silence.series) for silence in self._silences_now):
             return True
         # Other jobs' incidents are states that last, with no samples to date them.
         if transition.origin != "detector":
             return False
-        own = [silence for silence in self._silences if _selects(silence.series, series)]
+        own = [silence for silence in self._silences if series.is_selected_by(silence.series)]
         return _covered(own, transition.started_at) and _covered(own, transition.last_anomaly_at)
 
     def _reopen(self, transition: Any, channel: str) -> bool:
@@ -150,12 +151,3 @@ class _Routing:
                 self._changed[group.channel, incident_id].thread_id = thread_id
             opened += [group._asdict() | vars(new) for new in seats[group][known:]]
         self._tx.run("add_threads", rows=json.dumps(opened, default=str))
-
-
-def _selects(selector: Selector, series: Series) -> bool:
-    """A metric's name stands for what is derived from it too, such as a counter's rate, as it does in rules."""
-    return any(selector.matches(metric, series.labels) for metric in (series.metric, series.root_metric) if metric)
-
-
-def _covered(silences: Sequence[Silence], micros: int) -> bool:
-    return any(silence.covers(micros) for silence in silences)
