@@ -48,7 +48,8 @@ def stl_decomposition(values: Floats, periods: tuple[int, ...], multiplicative: 
 
     # Smoothing at every tenth of a window, as STL's authors advise, is many times faster and all but the same.
     jump = ceil(periods[0] / 10)
-    options = {"trend_jump": jump, "low_pass_jump": jump, "inner_iter": 2}
+    # Each phase is smoothed by local means: local lines through a few cycles would follow the noise.
+    options = {"trend_jump": jump, "low_pass_jump": jump, "inner_iter": 2, "seasonal_deg": 0}
     parts = MSTL(np.log(values) if multiplicative else values, periods=periods, stl_kwargs=options).fit()
     restore = np.exp if multiplicative else np.asarray
     seasonals = dict(zip(periods, restore(parts.seasonal).reshape(len(values), -1).T, strict=True))

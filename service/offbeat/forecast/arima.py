@@ -56,5 +56,6 @@ def _given_order(task: Task) -> Order | None:
 
 def _season(task: Task) -> Floats:
     """Over history and horizon."""
-    cycle = classical_decomposition(task.values, task.period).seasonal[: task.period]
-    return np.resize(cycle, len(task.values) + task.horizon)
+    recent = task.values[-max(_MOST_POINTS, 8 * task.period) :]
+    last_cycle = classical_decomposition(recent, task.period).seasonal[-task.period :]
+    return last_cycle[np.arange(-len(task.values), task.horizon) % task.period]

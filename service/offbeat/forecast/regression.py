@@ -11,7 +11,7 @@ from offbeat.forecast.task import Forecast, Task, season_words
 
 _MOST_DUMMIES = 400
 _MOST_HARMONICS = 10
-_MOST_CELLS = 10_000_000
+_MOST_CELLS = 4_000_000
 
 
 def linear(task: Task) -> Forecast:

@@ -24,7 +24,7 @@ def stl(task: Task) -> Forecast:
     if not periods:
         return holt_winters(replace(task, period=1))
     task.require_points(_FEWEST_POINTS)
-    values = task.values[-max(task.recent_points, 3 * periods[-1]) :]
+    values = task.values[-max(task.recent_points, 8 * periods[-1]) :]
     parts = stl_decomposition(values, periods)
     rest = _smooth(parts.adjusted, 1, task.horizon)
     season = sum(np.resize(part[-period:], task.horizon) for period, part in parts.seasonals.items())
