@@ -69,6 +69,12 @@ def test_a_missing_day_keeps_its_shape():
     assert miss(gappy, 48, (24, 168)) < 1.2 * miss(values, 48, (24, 168))
 
 
+def test_a_horizon_far_longer_than_the_history_keeps_the_season():
+    values = 50 + np.resize(10 * np.sin(2 * np.pi * np.arange(24) / 24), 9500)
+    forecast = forecast_values(values[:500] + np.random.default_rng(0).normal(0, 0.2, 500), 9000, Settings(), (24, 168))
+    assert np.abs(forecast.expected - values[500:]).max() < 2
+
+
 def test_a_new_level_is_followed():
     values = 100 + np.random.default_rng(0).normal(size=400) + 80 * (np.arange(400) >= 340)
     assert miss(values, 20, ()) < 3

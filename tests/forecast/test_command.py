@@ -62,6 +62,15 @@ def test_a_regressor_has_to_reach_the_horizon(forecast):
     assert "price must cover the whole history and the 3 steps after it" in errors
 
 
+def test_a_regressor_can_be_a_column_whose_rows_go_on_past_the_values(forecast, tmp_path):
+    price = np.random.default_rng(0).random(33)
+    shop = pd.DataFrame({"sold": np.append(90 - 40 * price[:30], [np.nan] * 3), "price": price})
+    shop.set_index(pd.date_range("2026-01-01", periods=33)).to_csv("shop.csv", index_label="date")
+    assert forecast("shop.csv --exog-column price --horizon 3 --out out")[0] == 0
+    (result,) = (tmp_path / "out").iterdir()
+    assert pd.read_csv(result).expected.tolist() == pytest.approx(90 - 40 * price[30:])
+
+
 def test_one_bad_file_stops_no_other(forecast, tmp_path):
     (tmp_path / "one.csv").write_text("timestamp,value\n2026-01-01,5\n")
     status, _, errors = forecast("one.csv sales.csv --horizon 2 --out out")
@@ -88,3 +97,14 @@ def test_a_bad_request_gets_one_line(forecast, words, cause):
     assert status == 1
     assert cause in errors
     assert len(errors.splitlines()) == 1
+
+
+def test_a_stored_series_is_forecast_and_analysed_by_its_selector(forecast, database_url, capsys):
+    with pytest.raises(SystemExit):
+        main(["import", "sales.csv", "--database-url", database_url])
+    forecast("sales.csv --horizon 3 --out from-file")
+    assert forecast(f"sales --horizon 3 --out from-store --database-url {database_url}")[0] == 0
+    assert pd.read_csv("from-store/sales.csv").equals(pd.read_csv("from-file/sales.csv"))
+    with pytest.raises(SystemExit):
+        main(["analyze", "sales", "--database-url", database_url])
+    assert "repeats every 12 points" in capsys.readouterr().out

@@ -15,7 +15,7 @@ from offbeat.errors import OffbeatError
 LONGEST_PERIOD = 12
 _STRONG_SEASON = 0.64
 _MOST_FITS = 30
-_MOST_FITTED = 1000  # Plenty for a handful of coefficients.
+_MOST_FITTED = 500  # Plenty for a handful of coefficients.
 
 
 class Order(NamedTuple):

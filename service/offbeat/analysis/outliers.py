@@ -22,7 +22,7 @@ DECAY: dict[Kind, float] = {"additive": 0.0, "level shift": 1.0, "temporary chan
 _GAMMA = 0.2
 _MOST_VECTORS = 250
 _LEVEL_WINDOW = 11
-_MOST_ARIMA_OUTLIERS = 50
+MOST_ARIMA_OUTLIERS = 50
 
 
 class Outlier(NamedTuple):
@@ -126,7 +126,7 @@ def _locate(values: Floats, fit: ArimaFit) -> list[Outlier]:
     energies = {kind: np.cumsum(trace**2)[::-1] for kind, trace in traces.items()}
     critical, left = _critical_value(count), residuals.copy()
     found: list[tuple[int, Kind]] = []
-    while len(found) < min(_MOST_ARIMA_OUTLIERS, count // 5):
+    while len(found) < min(MOST_ARIMA_OUTLIERS, count // 5):
         sizes = {kind: correlate(left, trace)[count - 1 :] / energies[kind] for kind, trace in traces.items()}
         scores = np.abs([sizes[kind] * np.sqrt(energies[kind]) for kind in DECAY]) / _spread(left, residuals)
         scores[:, [position for position, _ in found]] = 0

@@ -31,6 +31,10 @@ class Reader:
         own_columns = replace(self._options, metric=None, time=(), value=(), by=None, sheet=None)
         return self._read(source, replace(own_columns, step=None, aggregate=None))
 
+    def read_column(self, source: str, column: str) -> Iterator[NamedSeries]:
+        """What is wrong with the file's rows is told when its own series are read."""
+        return read_input(source, replace(self._options, metric=None, value=(column,), by=()), self._settings)
+
     def timezone(self, series: NamedSeries) -> str:
         if self._given_timezone:
             return self._options.timezone

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from offbeat.analysis.coarse import MOST_POINTS
+from offbeat.analysis.outliers import MOST_ARIMA_OUTLIERS
 from offbeat.analysis.study.whole import Study
 from offbeat.analysis.transforms import first_fifth_against_rest, mildest_stationary
 from offbeat.units import DAY, HOUR, MINUTE, SECOND, WEEK
@@ -192,6 +193,10 @@ def _outliers(study: Study) -> Iterator[str]:
         largest = sorted(sorted(study.arima_outliers, key=lambda one: -abs(one.t_statistic))[:_NAMED_OUTLIERS])
         places = [f"{when(study, study.times[one.position])} ({one.kind})" for one in largest]
         yield f"Chen and Liu's method finds {_listed(places, len(study.arima_outliers))}."
+        if study.arima_outliers and study.coarse.block > 1:
+            yield "Each of those times is the middle of a resampled block."
+        if len(study.arima_outliers) > 0.8 * MOST_ARIMA_OUTLIERS:
+            yield f"That search stops at {MOST_ARIMA_OUTLIERS}; so many point to heavy-tailed noise rather than events."
 
 
 def _listed(some: list[str], count: int) -> str:
