@@ -57,11 +57,6 @@ UPDATE offbeat.incident_records
 SET last_anomaly_at = greatest(last_anomaly_at, offbeat.moment(%(through)s)), summary = coalesce(%(summary)s, summary)
 WHERE id = %(id)s
 
--- name: end_forecast_warning
-UPDATE offbeat.incident_records
-SET ended_at = offbeat.moment(%(through)s), closed_at = offbeat.moment(%(through)s), ending = 'recovered'
-WHERE id = %(id)s
-
 -- name: set_forecast_warning
 UPDATE offbeat.forecast_records SET incident_id = %(id)s, crossed_at = offbeat.moment(%(crossed_at)s::bigint)
 WHERE series_id = %(series_id)s

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from offbeat.alerts.wording import moment, number
+from offbeat.detect.records import Ending
 from offbeat.selectors import series_name
 from offbeat.store.database import Transaction
-from offbeat.store.incidents import announce, announce_ends
+from offbeat.store.incidents import announce, announce_ends, end_incidents
 from offbeat.units import DAY, HOUR, MINUTE, describe_duration
 from offbeat.worker.forecasts.outlook import SLACK, Crossing, Outlook
 from offbeat.worker.forecasts.wanted import Wanted
+
+ORIGIN = "forecast"
 
 
 def update_warning(tx: Transaction, wanted: Wanted, outlook: Outlook | None, stored: Any) -> None:
@@ -25,9 +28,7 @@ def update_warning(tx: Transaction, wanted: Wanted, outlook: Outlook | None, sto
         withdraw(tx, [stored] if stored.is_open else [])
         _remember(tx, wanted, None, None)
     elif outlook and outlook.through - stored.crossed_at >= outlook.calm_needed(wanted.within):
-        if stored.is_open:
-            tx.run("end_forecast_warning", id=stored.id, through=outlook.through)
-            announce_ends(tx, [stored])
+        end_incidents(tx, ORIGIN, {wanted.series.id: outlook.through}, Ending.RECOVERED.words)
         _remember(tx, wanted, None, None)
 
 
