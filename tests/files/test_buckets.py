@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from offbeat.ingest.files import buckets, delimited
+from offbeat.ingest.files import delimited, records
 from offbeat.units import HOUR
 
 ORDERS = """order_id,created_at,country,amount
@@ -40,7 +40,7 @@ def test_days_follow_the_zone_through_a_change_of_clocks(read):
 @pytest.mark.parametrize(("step", "frequency"), [("6h", "6h"), ("1w", "W-MON"), ("1mo", "MS")])
 def test_unsorted_rows_over_many_chunks_match_pandas(read, monkeypatch, step, frequency):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 600)
-    monkeypatch.setattr(buckets, "BATCH_ROWS", 50)
+    monkeypatch.setattr(records, "BATCH_ROWS", 50)
     random = np.random.default_rng(0)
     events = pd.Series(random.integers(1, 99, 600), random.integers(1_700_000_000, 1_720_000_000, 600), name="value")
     [series] = read(events.to_csv(index_label="time"), step=step, aggregate="sum")

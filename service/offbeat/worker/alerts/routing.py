@@ -151,3 +151,7 @@ class _Routing:
                 self._changed[group.channel, incident_id].thread_id = thread_id
             opened += [group._asdict() | vars(new) for new in seats[group][known:]]
         self._tx.run("add_threads", rows=json.dumps(opened, default=str))
+
+
+def _covered(silences: Sequence[Silence], micros: int) -> bool:
+    return any(silence.covers(micros) for silence in silences)
