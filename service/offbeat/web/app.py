@@ -11,7 +11,7 @@ from offbeat.alerts.on_call import NotFoundError
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS
-from offbeat.web import alerts, feedback, health, push
+from offbeat.web import alerts, feedback, health, pages, push
 from offbeat.web.access import Gate
 
 
@@ -24,7 +24,7 @@ def create_app(engine: Engine, settings: Settings) -> FastAPI:
     app.exception_handler(RequestValidationError)(_on_invalid_request)
     for kind in DATABASE_ERRORS:
         app.exception_handler(kind)(_on_database_error)
-    for routes in (push, health, alerts, feedback):
+    for routes in (push, health, alerts, feedback, pages):
         app.include_router(routes.router)
     return app
 

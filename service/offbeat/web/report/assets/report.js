@@ -112,7 +112,7 @@ const DRAWERS = {
   }),
 };
 
-class Chart {
+export class Chart {
   constructor(element) {
     this.element = element;
     this.view = null;
@@ -122,13 +122,18 @@ class Chart {
     return (this.shown ??= this.load());
   }
 
-  async load() {
-    this.data = JSON.parse(this.element.nextElementSibling.textContent);
-    const arrays = await Promise.all(this.data.arrays.map(unpack));
-    for (const trace of this.data.traces) {
+  async read() {
+    const data = JSON.parse(this.element.nextElementSibling.textContent);
+    const arrays = await Promise.all(data.arrays.map(unpack));
+    for (const trace of data.traces) {
       for (const [part, number] of Object.entries(trace.arrays)) trace[part] = arrays[number];
     }
-    this.named = this.data.traces.some((trace) => trace.names);
+    this.data = data;
+    this.named = data.traces.some((trace) => trace.names);
+  }
+
+  async load() {
+    await this.read();
     await this.draw();
     this.element.on("plotly_relayout", (change) => this.follow(change));
     this.element.on("plotly_doubleclick", () => this.zoom(null));
@@ -154,7 +159,7 @@ class Chart {
   draw() {
     const traces = this.data.traces.map((trace, number) => ({
       name: trace.name,
-      visible: this.element.data?.[number].visible ?? true,
+      visible: this.element.data?.[number]?.visible ?? true,
       ...DRAWERS[trace.kind](trace, this.view, this.place),
     }));
     const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: false };

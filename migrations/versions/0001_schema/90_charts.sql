@@ -1,0 +1,225 @@
+-- What the pages and the dashboards both read.
+
+-- Finds the series that are near their thresholds without visiting each. Few samples score this high.
+CREATE INDEX ON offbeat.recent_points (time) WHERE score > 0.8 AND score <> 'NaN';
+CREATE INDEX ON offbeat.incident_records (ended_at);
+
+-- For display.
+CREATE FUNCTION offbeat.series_name(metric text, labels jsonb) RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT metric || coalesce('{' || string_agg(key || '=' || to_json(coalesce(value, '')), ', ' ORDER BY key) || '}', '')
+    FROM jsonb_each_text(labels)
+$$;
+
+-- Whether a series' metric, or the value of a label, holds some text in any case.
+CREATE FUNCTION offbeat.mentions(metric text, labels jsonb, words text) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT words = '' OR strpos(lower(metric), lower(words)) > 0
+        -- Several times as fast as turning the labels into text. A JSON string is a path's string too.
+        OR labels @? ('$.* ? (@ like_regex ' || to_json(words) || ' flag "iq")')::jsonpath
+$$;
+
+-- The series whose id a dashboard was given. Given nothing, that of the latest incident, or else the first.
+CREATE FUNCTION offbeat.chosen_series(given text) RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN given ~ '^\s*[0-9]{1,18}\s*$' THEN given::bigint WHEN given = '' THEN coalesce(
+        (SELECT series_id FROM offbeat.incidents ORDER BY started_at DESC LIMIT 1), (SELECT min(id) FROM offbeat.series))
+    END
+$$;
+
+-- A series' first and last sample, and the mean gap between its latest ones.
+CREATE FUNCTION offbeat.extent(series_id bigint)
+RETURNS TABLE (first_time timestamptz, last_time timestamptz, step_micros bigint) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT least((SELECT c.first_time FROM offbeat.chunks c WHERE c.series_id = $1 ORDER BY c.day LIMIT 1),
+                 (SELECT min(r.time) FROM offbeat.recent_points r WHERE r.series_id = $1),
+                 (SELECT min(e.time) FROM offbeat.events e WHERE e.series_id = $1)),
+           latest.until,
+           (offbeat.micros(latest.until) - offbeat.micros(least(latest.since, days.since)))
+               / nullif(latest.count + coalesce(days.count, 0) - 1, 0)
+    FROM (
+        SELECT min(time) AS since, max(time) AS until, count(*) FROM (
+            (SELECT r.time FROM offbeat.recent_points r WHERE r.series_id = $1 ORDER BY 1 DESC LIMIT 30)
+            UNION ALL
+            (SELECT e.time FROM offbeat.events e WHERE e.series_id = $1 ORDER BY 1 DESC LIMIT 30)
+        ) samples  -- A series' last day is always in rows.
+    ) latest,
+    LATERAL (
+        SELECT min(first_time) AS since, sum(count) AS count FROM (
+            SELECT c.first_time, c.count FROM offbeat.chunks c WHERE c.series_id = $1 AND latest.count < 30
+            ORDER BY c.day DESC LIMIT 10
+        ) chunks
+    ) days
+$$;
+
+-- How many of a chunk's samples lie before a moment.
+CREATE FUNCTION offbeat.samples_before(moment timestamptz, first_time timestamptz, count integer, step_micros bigint, skips bigint[])
+RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    micros bigint := extract(epoch FROM moment - first_time) * 1000000;
+    low integer := 0;
+    high integer := count;
+    middle integer;
+BEGIN
+    IF micros <= 0 THEN RETURN 0; ELSIF micros >= 86400000000 THEN RETURN count; END IF;
+    skips := skips[:];  -- Unpacked once, and not for each subscript.
+    WHILE low < high LOOP
+        middle := (low + high) / 2;
+        IF (middle + coalesce(skips[middle + 1], 0)) * step_micros < micros THEN low := middle + 1; ELSE high := middle; END IF;
+    END LOOP;
+    RETURN low;
+END $$;
+
+-- Of each run of `stride` compacted samples: the lowest, the highest, and the one with the highest score.
+CREATE FUNCTION offbeat.thinned_chunks(series_id bigint, since timestamptz, until timestamptz, stride integer)
+RETURNS SETOF offbeat.recent_points LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT $1, c.first_time + (i - 1 + coalesce(c.skips[i], 0)) * c.step_micros * interval '1 microsecond', c."values"[i],
+           offbeat.decoded(c.expected_base, c.expected_quantum, c.expected[i], c.expected_exact[i]),
+           offbeat.decoded(c.lower_base, c.lower_quantum, c.lower[i], c.lower_exact[i]),
+           offbeat.decoded(c.upper_base, c.upper_quantum, c.upper[i], c.upper_exact[i]),
+           offbeat.decoded(c.score_base, c.score_quantum, c.score[i], c.score_exact[i]),
+           offbeat.decoded(c.cma_base, c.cma_quantum, c.cma[i], c.cma_exact[i]),
+           offbeat.decoded(c.ema_base, c.ema_quantum, c.ema[i], c.ema_exact[i]),
+           offbeat.decoded(c.trend_base, c.trend_quantum, c.trend[i], c.trend_exact[i]),
+           offbeat.decoded(c.seasonal_base, c.seasonal_quantum, c.seasonal[i], c.seasonal_exact[i]),
+           coalesce(c.reasons[i], 0::smallint)
+    FROM (
+        -- Behind the OFFSET, each [:] unpacks its array once. Otherwise every subscript would.
+        SELECT first_time, step_micros, skips[:], "values"[:], reasons[:],
+               expected_base, expected_quantum, expected_codes[:] AS expected, expected_exact[:],
+               lower_base, lower_quantum, lower_codes[:] AS lower, lower_exact[:],
+               upper_base, upper_quantum, upper_codes[:] AS upper, upper_exact[:],
+               score_base, score_quantum, score_codes[:] AS score, score_exact[:],
+               cma_base, cma_quantum, cma_codes[:] AS cma, cma_exact[:],
+               ema_base, ema_quantum, ema_codes[:] AS ema, ema_exact[:],
+               trend_base, trend_quantum, trend_codes[:] AS trend, trend_exact[:],
+               seasonal_base, seasonal_quantum, seasonal_codes[:] AS seasonal, seasonal_exact[:],
+               offbeat.samples_before($2, first_time, count, step_micros, skips) + 1 AS first,
+               offbeat.samples_before($3 + interval '1 microsecond', first_time, count, step_micros, skips) AS last
+        FROM offbeat.chunks WHERE chunks.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3 OFFSET 0
+    ) c,
+    LATERAL (
+        SELECT start, c."values"[start:stop] AS "values", c.score[start:stop] AS codes, c.score_exact[start:stop] AS scores
+        FROM generate_series(c.first, c.last, $4) start, least(start + $4 - 1, c.last) stop OFFSET 0
+    ) run,
+    LATERAL (
+        SELECT min(value) AS low, max(value) AS high, max(code) AS code, max(nullif(score, 'NaN')) AS score
+        FROM (SELECT unnest(run."values") AS value, unnest(run.codes) AS code, unnest(run.scores) AS score) samples
+    ) extremes,
+    LATERAL (
+        SELECT DISTINCT run.start - 1 + place AS i
+        FROM unnest(ARRAY[
+            array_position(run."values", extremes.low), array_position(run."values", extremes.high),
+            coalesce(array_position(run.codes, extremes.code), array_position(run.scores, extremes.score))
+        ]) place
+        WHERE place IS NOT NULL
+    ) picked
+$$;
+
+-- The same, of the samples in rows, for each stretch of `width`. The last sample is kept too.
+CREATE FUNCTION offbeat.thinned_rows(series_id bigint, since timestamptz, until timestamptz, width interval)
+RETURNS SETOF offbeat.recent_points LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT r.* FROM offbeat.recent_points r WHERE r.series_id = $1 AND r.time = ANY($3 || ARRAY(
+        SELECT unnest(ARRAY[
+            times[array_position("values", low)], times[array_position("values", high)], times[array_position(scores, score)]
+        ])
+        FROM (
+            SELECT array_agg(time) AS times, array_agg(value) AS "values", array_agg(score) AS scores,
+                   min(value) AS low, max(value) AS high, max(nullif(score, 'NaN')) AS score
+            FROM offbeat.recent_points WHERE recent_points.series_id = $1 AND time BETWEEN $2 AND $3
+            GROUP BY date_bin($4, time, $2)
+        ) stretches))
+$$;
+
+-- From the rollups alone: a low and a high row for each stretch, with its widest band and highest score.
+-- A `base` is the middle of its day's range, which at this distance does for the averages and the trend.
+CREATE FUNCTION offbeat.thinned_hours(series_id bigint, since timestamptz, until timestamptz, width interval)
+RETURNS TABLE (
+    "time" timestamptz, value float8, lower float8, upper float8, score float8, anomaly boolean,
+    cma float8, ema float8, trend float8
+) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT greatest($2, least($3, side.time)), side.value, lower, upper, score, coalesce(side.anomaly, false), cma, ema, trend
+    FROM (
+        SELECT min(time) AS first, max(time) AS last, min(low) AS low, max(high) AS high,
+               min(lower) AS lower, max(upper) AS upper, max(score) AS score,
+               bool_or(score > 1 AND low < lower) AS fell, bool_or(score > 1 AND (high > upper OR low >= lower)) AS rose,
+               max(cma) AS cma, max(ema) AS ema, max(trend) AS trend
+        FROM (
+            SELECT day + unnest(hours) * interval '1 hour' AS time, unnest(min_values) AS low, unnest(max_values) AS high,
+                   unnest(array_replace(min_lowers, 'NaN', NULL)) AS lower,
+                   unnest(array_replace(max_uppers, 'NaN', NULL)) AS upper,
+                   unnest(array_replace(max_scores, 'NaN', NULL)) AS score,
+                   coalesce(cma_base, nullif(cma_exact[1], 'NaN')) AS cma,
+                   coalesce(ema_base, nullif(ema_exact[1], 'NaN')) AS ema,
+                   coalesce(trend_base, nullif(trend_exact[1], 'NaN')) AS trend
+            FROM offbeat.chunks WHERE chunks.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3
+        ) hours
+        WHERE time > $2 - interval '1 hour' AND time <= $3
+        GROUP BY date_bin($4, time, $2)
+    ) stretch,
+    LATERAL (VALUES (first + interval '15 minutes', low, fell), (last + interval '45 minutes', high, rose)) side (time, value, anomaly)
+$$;
+
+-- `offbeat.points`, cut down to a few rows for each of about `stretches` stretches, with no spike lost.
+CREATE FUNCTION offbeat.thinned(series_id bigint, since timestamptz, until timestamptz, stretches integer DEFAULT 600)
+RETURNS TABLE (
+    "time" timestamptz, value float8, expected float8, lower float8, upper float8, score float8,
+    anomaly boolean, cma float8, ema float8, trend float8, seasonal float8
+) LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1000
+-- One plan for all calls, as planning takes longer than a sparkline does. Memoizing would hash whole arrays.
+SET jit = off SET plan_cache_mode = force_generic_plan SET enable_memoize = off SET enable_seqscan = off AS $$
+#variable_conflict use_column
+DECLARE
+    width interval;
+    compacted bigint;
+    by_hour boolean;
+BEGIN
+    SELECT greatest($2, first_time), least($3, last_time) INTO since, until FROM offbeat.extent($1) WHERE last_time IS NOT NULL;
+    IF since IS NULL OR since > until THEN RETURN; END IF;
+    width := greatest((until - since) / stretches, interval '1 microsecond');
+    SELECT sum(offbeat.samples_before(until + interval '1 microsecond', first_time, count, step_micros, skips)
+               - offbeat.samples_before(since, first_time, count, step_micros, skips))
+    INTO compacted FROM offbeat.chunks c WHERE c.series_id = $1 AND day > since - interval '24 hours' AND day <= until;
+    by_hour := coalesce(compacted, 0) > 250000 AND until - since > interval '48 hours';
+
+    RETURN QUERY
+    SELECT p.time, p.value, nullif(p.expected, 'NaN'), nullif(p.lower, 'NaN'), nullif(p.upper, 'NaN'), nullif(p.score, 'NaN'),
+           p.reason > 0, nullif(p.cma, 'NaN'), nullif(p.ema, 'NaN'), nullif(p.trend, 'NaN'), nullif(p.seasonal, 'NaN')
+    FROM (
+        SELECT * FROM offbeat.thinned_chunks($1, since, until, (compacted / stretches + 1)::integer) WHERE NOT by_hour
+        UNION ALL
+        SELECT * FROM offbeat.thinned_rows($1, since, until, width)
+    ) p
+    UNION ALL
+    SELECT h.time, h.value, NULL, h.lower, h.upper, h.score, h.anomaly, h.cma, h.ema, h.trend, NULL
+    FROM offbeat.thinned_hours($1, since, until, width) h WHERE by_hour
+    UNION ALL
+    SELECT to_timestamp(event[2]), event[1], NULL, NULL, NULL, NULL, false, NULL, NULL, NULL, NULL
+    FROM (
+        SELECT min(pair) AS low, max(pair) AS high
+        FROM offbeat.events e, LATERAL (SELECT ARRAY[e.value, date_part('epoch', e.time)] AS pair) paired
+        WHERE e.series_id = $1 AND e.time BETWEEN since AND until GROUP BY date_bin(width, e.time, since)
+    ) stretch, LATERAL (SELECT low AS event UNION SELECT high) events
+    ORDER BY 1;
+END $$;
+
+CREATE FUNCTION offbeat.p_in_words(p float8) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN p <= 0.01 THEN 'p ≤ 0.01' WHEN p >= 0.1 THEN 'p ≥ 0.1' ELSE 'p = ' || round(p::numeric, 3) END
+$$;
+
+CREATE FUNCTION offbeat.profile_in_words(series_id bigint) RETURNS TABLE (topic text, words text)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT topic, words FROM offbeat.series s LEFT JOIN offbeat.profiles p ON p.series_id = s.id,
+    LATERAL (VALUES
+        (1, 'Status', CASE s.status
+            WHEN 'learning' THEN 'Still learning. It waits for ' || coalesce(s.status_detail, 'more samples') || '.'
+            WHEN 'watching' THEN 'Watching: each sample is scored as it arrives.'
+            WHEN 'unwatched' THEN 'Kept and not scored: a rule says so, or another series is derived from it.'
+            ELSE upper(left(s.status, 1)) || substr(s.status, 2) || coalesce(': ' || s.status_detail, '') || '.' END),
+        (2, 'Season', CASE p.season WHEN 'none' THEN 'No repeating pattern found so far.'
+            ELSE 'It repeats: ' || p.season || '.' END),
+        (3, 'Level', 'Apart from any season, it is modelled as a ' || p.model || '.'),
+        (4, 'ADF test', CASE WHEN p.adf_p < 0.05 THEN 'It returns to its level after a shock ('
+            ELSE 'It may wander from its level (' END || offbeat.p_in_words(p.adf_p) || ').'),
+        (5, 'KPSS test', CASE WHEN p.kpss_p < 0.05 THEN 'Its level moves over time ('
+            ELSE 'No sign that its level moves (' END || offbeat.p_in_words(p.kpss_p) || ').')
+    ) said (place, topic, words)
+    WHERE s.id = $1 AND words IS NOT NULL ORDER BY place
+$$;

@@ -1,0 +1,77 @@
+"""How the pages put an incident into words."""
+
+import math
+import re
+from typing import Any
+
+from offbeat.alerts.wording import number
+from offbeat.selectors import series_name
+from offbeat.units import SECOND, describe_duration
+
+VERDICTS = {
+    "real": ("A real problem", "Records that this alert was right."),
+    "normal": ("This was normal", "Ends it, and this series stays quiet for swings like it."),
+    "new normal": ("This is the new normal", "Ends it, and the series learns the change."),
+}
+UNSENT = {
+    "history": "No alert was sent: it was found in history, and not as it happened.",
+    "silenced": "No alert was sent: a silence covers it.",
+    "notify = false": "No alert was sent: a rule says notify = false.",
+}
+
+_WHY = {
+    "spike": "The value was higher than this series usually gets at such a time.",
+    "drop": "The value was lower than this series usually gets at such a time.",
+    "drift": "The values stayed to one side of what was expected, further and for longer than they usually do.",
+    "level shift": "The values moved to another level and stayed there.",
+    "noisier": "The values swung from one sample to the next more than they usually do.",
+    "stuck": "The same value came again and again, for longer than it usually does.",
+    "unusual pattern": "The value and its recent course, taken together, were unlike this series' history.",
+    "above max": "The value passed the max that a rule sets for this series.",
+    "below min": "The value fell below the min that a rule sets for this series.",
+    "forecast": "The forecast crosses a limit that a rule sets for this series. This is a warning ahead of time.",
+    "no data": "Samples stopped arriving for longer than this series' rhythm explains.",
+    "source": "The source that this series is read from is failing or late, so there is nothing new to score.",
+}
+_OPENING_MOMENT = re.compile(r" at \d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)? [-+\w]+(?=;|$)")
+
+
+def what_happened(incident: Any) -> str:
+    """The alert's sentence, less the series and the time: the page shows those apart, in the reader's zone."""
+    rest = incident.summary.removeprefix(f"{series_name(incident.metric, incident.labels)} ")
+    if rest == incident.summary:
+        return str(rest)
+    rest = _OPENING_MOMENT.sub("", rest) if incident.origin == "detector" else rest
+    return str(rest[:1].upper() + rest[1:])
+
+
+def why_flagged(incident: Any) -> str:
+    return _WHY.get(incident.origin) or _WHY.get(incident.kind) or "It departed from what was expected of it."
+
+
+def figures_of(incident: Any) -> dict[str, str]:
+    """Those of the opening sample that are known."""
+    value, expected, lower, upper, score = (
+        math.nan if figure is None else figure
+        for figure in (incident.value, incident.expected, incident.lower, incident.upper, incident.peak_score)
+    )
+    resolution = max(upper - lower, abs(value - expected) / 10) / 10
+    named = {"Value": [value], "Expected": [expected], "Expected range": [lower, upper]}
+    shown = {
+        name: " to ".join(number(figure, resolution) for figure in figures)
+        for name, figures in named.items()
+        if all(map(math.isfinite, figures))
+    }
+    return shown | ({"Peak score": number(score, score)} if math.isfinite(score) else {})
+
+
+def plain_number(value: float | None) -> str:
+    return "" if value is None else number(value, math.nan)
+
+
+def step(micros: int) -> str:
+    """
+    >>> step(250_000), step(60_000_000)
+    ('250 ms', '60 s')
+    """
+    return f"{micros / 1000:.3g} ms" if micros < 0.9 * SECOND else describe_duration(micros)
