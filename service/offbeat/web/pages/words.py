@@ -29,11 +29,12 @@ _WHY = {
     "unusual pattern": "The value and its recent course, taken together, were unlike this series' history.",
     "above max": "The value passed the max that a rule sets for this series.",
     "below min": "The value fell below the min that a rule sets for this series.",
+    "odd one out": "It strayed from the other series of its group, which a rule says should move alike.",
     "forecast": "The forecast crosses a limit that a rule sets for this series. This is a warning ahead of time.",
     "no data": "Samples stopped arriving for longer than this series' rhythm explains.",
     "source": "The source that this series is read from is failing or late, so there is nothing new to score.",
 }
-_OPENING_MOMENT = re.compile(r" at \d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)? [-+\w]+(?=;|$)")
+_OPENING_MOMENT = re.compile(r" at \d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)? [-+\w]+(?=[;,]|$)")
 
 
 def what_happened(incident: Any) -> str:
@@ -41,7 +42,7 @@ def what_happened(incident: Any) -> str:
     rest = incident.summary.removeprefix(f"{series_name(incident.metric, incident.labels)} ")
     if rest == incident.summary:
         return str(rest)
-    rest = _OPENING_MOMENT.sub("", rest) if incident.origin == "detector" else rest
+    rest = _OPENING_MOMENT.sub("", rest)
     return str(rest[:1].upper() + rest[1:])
 
 
