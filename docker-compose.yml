@@ -39,6 +39,7 @@ services:
       OFFBEAT_TOKEN: ${OFFBEAT_TOKEN:?set it in .env, see docs/deploy.md}
       OFFBEAT_NOTIFY: ${OFFBEAT_NOTIFY:-}
       OFFBEAT_PUBLIC_URL: ${OFFBEAT_PUBLIC_URL:-http://localhost:${OFFBEAT_PORT:-8470}}
+      OFFBEAT_GRAFANA_URL: ${OFFBEAT_GRAFANA_URL:-http://localhost:${GRAFANA_PORT:-3000}}
     ports:
       - 127.0.0.1:${OFFBEAT_PORT:-8470}:8470
     depends_on:
@@ -70,10 +71,13 @@ services:
       GF_SECURITY_SECRET_KEY: ${GRAFANA_SECRET_KEY:?set it in .env, see docs/deploy.md}
       # Keeps the Postgres plugin that came with the image. A failed update would remove the datasource.
       GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/dashboards/offbeat-overview.json
       OFFBEAT_GRAFANA_PASSWORD: *grafana-password
     volumes:
       - grafana:/var/lib/grafana
       - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./grafana/dashboards:/etc/dashboards:ro
     ports:
       - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
     depends_on:

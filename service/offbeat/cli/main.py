@@ -29,6 +29,7 @@ COMMANDS = {
     "notify": "try each channel",
     "status": "show backlog, workers, series and deliveries; fail when unhealthy",
     "database-url": "print the URL of the database in use, for psql",
+    "grafana": "write the dashboards, for a Grafana of your own",
     "roles": "print the SQL for a reader and a writer role",
 }
 

@@ -51,7 +51,7 @@ ORDER BY ended_at IS NOT NULL, started_at DESC, id DESC OFFSET %(skipped)s LIMIT
 SELECT i.id, i.series_id, s.metric, offbeat.text_labels(s.labels) AS labels, i.origin, i.kind, i.summary, i.ending,
        offbeat.micros(i.started_at) AS started_at, offbeat.micros(i.ended_at) AS ended_at, i.withdrawn,
        i.value, i.expected, i.lower, i.upper, i.peak_score, a.incident_id IS NOT NULL AS is_acknowledged, v.verdict,
-       offbeat.micros(e.last_time) AS last_time, e.step_micros
+       offbeat.micros(e.first_time) AS first_time, offbeat.micros(e.last_time) AS last_time, e.step_micros
 FROM unnest(%(ids)s::bigint[]) WITH ORDINALITY AS wanted (id, place)
 JOIN offbeat.incident_records i USING (id)
 JOIN offbeat.series s ON s.id = i.series_id

@@ -28,7 +28,8 @@ def incident_list(request: Request, q: str = "", page: str = "") -> Response:
     with transaction(request.app.state.engine, snapshot=True) as tx:
         found = find(tx, "page_incident_ids", q, page)
         incidents = with_sparklines(tx, [row.id for row in found.rows])
-        statuses = [] if incidents or q else tx.rows("count_series")
+        is_calm = not q and all(incident.ended_at is not None for incident, _ in incidents)
+        statuses = tx.rows("count_series") if is_calm else []
         return render(request, tx, "incidents.html", q=q, found=found, incidents=incidents, statuses=statuses)
 
 

@@ -42,7 +42,8 @@ def around(incident: Any, now: int, steps: int = _STEPS_AROUND) -> Window:
     last = max(now if incident.origin in ("no data", "source") else incident.last_time or now, incident.started_at)
     end = min(last, incident.ended_at) if incident.ended_at is not None else last
     margin = max(end - incident.started_at, steps * step_of(incident))
-    return _bounded(incident.started_at - 2 * margin, min(end + margin, last))
+    first = min(incident.first_time or now, incident.started_at - step_of(incident))
+    return _bounded(max(incident.started_at - 2 * margin, first), min(end + margin, last))
 
 
 def asked_for(asked: Mapping[str, str], series: Any, default: Window | None = None) -> Window:

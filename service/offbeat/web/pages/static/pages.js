@@ -38,7 +38,9 @@ class Plot extends Chart {
     // A finger has to scroll the page. It zooms with the buttons.
     layout.dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
     layout.legend.traceorder = "normal";
-    layout.margin.l = 52;
+    layout.margin = { ...layout.margin, l: 52, b: 38 };
+    // An empty title still takes room, and would push each chart's axis out by a different amount.
+    for (const axis of [layout.xaxis, layout.yaxis]) delete axis.title;
     return layout;
   }
 }

@@ -1,0 +1,107 @@
+"""The pages in Chromium, served by `offbeat serve`."""
+
+import re
+import shutil
+from urllib.parse import parse_qs, urlsplit
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from offbeat.units import HOUR
+from tests.pages.scenes import HOSTILE, outage
+from tests.support.service import running
+
+pytestmark = pytest.mark.heavy
+
+ZONE = "Pacific/Chatham"
+
+
+@pytest.fixture(scope="module")
+def playwright():
+    from playwright import sync_api  # Here, so that `make test` can collect this file without it.
+
+    sync_api.expect.set_options(timeout=30_000)
+    return sync_api
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def address(service):
+    with running("serve", **service.variables) as (_, address):
+        service.variables["OFFBEAT_PUBLIC_URL"] = address
+        yield address
+
+
+@pytest.fixture
+def page(browser, address):
+    with browser.new_context(timezone_id=ZONE, locale="en-US") as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+        yield page
+        assert faults == []
+
+
+def test_from_an_alerts_link_to_feedback_and_a_silence(playwright, service, receiver, address, page):
+    expect = playwright.expect
+    outage(service, labels={"shop": HOSTILE})
+    page.goto(receiver.accepted[0]["alerts"][0]["generatorURL"])
+
+    expect(page.locator(".subject")).to_have_text(f"orders shop={HOSTILE}")
+    expect(page.locator(".plot .legend")).to_contain_text("anomaly")
+    began = service.incidents("orders")[-1].started_at.astimezone(ZoneInfo(ZONE))
+    expect(page.locator("#heading time")).to_contain_text(f"{began:%H:%M}")
+    assert page.title().startswith('orders{shop="<script>')
+
+    page.get_by_label("Your name").fill("on call")
+    page.keyboard.press("Enter")
+    expect(page.locator("#respond")).to_contain_text("Acknowledged by on call")
+    page.get_by_role("button", name="A real problem").click()
+    expect(page.get_by_role("button", name="A real problem")).to_have_attribute("aria-pressed", "true")
+    assert service.sql("SELECT verdict FROM offbeat.verdicts") == [("real",)]
+
+    page.locator("select").select_option("4 hours")
+    page.get_by_role("button", name="Silence").click()
+    expect(page.locator("#respond")).to_contain_text("Silenced until")
+    assert service.sql("SELECT (ends_at - starts_at)::text FROM offbeat.silences") == [("04:00:00",)]
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ("/", "/series", "/series/1", "/incidents/1", "/silences"):
+        page.goto(address + path)
+        expect(page.locator("main")).to_contain_text("<script>")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_pages_refresh_and_charts_zoom_in_the_readers_zone(playwright, service, address, page):
+    expect = playwright.expect
+    page.goto(address)
+    page.get_by_role("searchbox").fill("half typed")
+    outage(service)
+    expect(page.get_by_role("heading", name="Open")).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_have_value("half typed")
+
+    page.goto(f"{address}/series/1")
+    page.get_by_role("link", name="24h").press("Enter")
+    expect(page.get_by_role("link", name="24h")).to_have_attribute("aria-current", "true")
+    expect(page.get_by_role("link", name="24h")).to_be_focused()
+    last = service.sql("SELECT max(time) AS time FROM offbeat.recent_points")[0].time
+    expect(page.locator("#value .xtick").first).to_contain_text(":00")
+    axis_end = page.locator("#value .plot").evaluate("plot => plot.layout.xaxis.range[1]")
+    assert axis_end.startswith(f"{last.astimezone(ZoneInfo(ZONE)):%Y-%m-%dT%H:%M}")
+
+    box = page.locator("#value .nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 3 / 4, box["y"] + 50, steps=5)
+    page.mouse.up()
+    expect(page).to_have_url(re.compile("from="))
+    since, until = (int(end[0]) for end in parse_qs(urlsplit(page.url).query).values())
+    hours_ago = [(last.timestamp() * 1000 - end) * 1000 / HOUR for end in (since, until)]
+    assert hours_ago == pytest.approx([12, 6], abs=0.1)
+    expect(page.locator("#residual .plot")).to_have_attribute("data-view", f"{since}.0 {until}.0")
