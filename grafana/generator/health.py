@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from grafana.generator.panels import bars, board, figure, laid_out, rows
+from grafana.generator.panels import bars, binned, board, figure, laid_out, rows
 from offbeat.store.database import query
 from offbeat.store.leases import LEASE_SECONDS
 from offbeat.units import SECOND
@@ -13,15 +13,15 @@ _WORKERS = """
     SELECT name, kind, (SELECT count(*) FROM offbeat.shards WHERE worker_id = w.id) AS shards,
            seen_at AS "last seen", tick_seconds AS "last tick", stopped_at AS stopped
     FROM offbeat.workers w ORDER BY seen_at DESC LIMIT 100"""
-_REJECTED_OVER_TIME = """
-    SELECT date_bin('$__interval', rejected_at, 'epoch') AS time, reason AS metric, count(*) AS samples
+_REJECTED_OVER_TIME = f"""
+    SELECT {binned("rejected_at")} AS time, reason AS metric, count(*) AS samples
     FROM offbeat.rejected WHERE $__timeFilter(rejected_at) GROUP BY 1, 2 ORDER BY 1"""
 # As text, since a rejected time or value may be infinite, or NaN.
 _REJECTED = """
     SELECT rejected_at AS rejected, reason, metric, labels::text, time::text AS "sample's time", value::text
     FROM offbeat.rejected WHERE $__timeFilter(rejected_at) ORDER BY 1 DESC LIMIT 100"""
-_DELIVERIES_OVER_TIME = """
-    SELECT date_bin('$__interval', created_at, 'epoch') AS time,
+_DELIVERIES_OVER_TIME = f"""
+    SELECT {binned("created_at")} AS time,
            CASE WHEN finished_at IS NULL THEN 'waiting' WHEN error IS NULL THEN 'sent' ELSE 'given up' END AS metric,
            count(*) AS messages
     FROM offbeat.deliveries WHERE $__timeFilter(created_at) GROUP BY 1, 2 ORDER BY 1"""

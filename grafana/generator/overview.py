@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from grafana.generator.panels import NARROW, TO_SERIES, bars, board, figure, laid_out, rows
+from grafana.generator.panels import NARROW, TO_SERIES, bars, binned, board, figure, laid_out, rows
 
 _INCIDENTS = """
     SELECT series_id::text AS id, started_at AS started, {}kind, summary AS "what happened"
@@ -16,8 +16,8 @@ _MOST_UNUSUAL = """
         GROUP BY 1 ORDER BY 2 DESC LIMIT 20
     ) top JOIN offbeat.series s ON s.id = top.series_id
     ORDER BY 3 DESC"""
-_OVER_TIME = """
-    SELECT date_bin('$__interval', started_at, 'epoch') AS time, kind AS metric, count(*) AS incidents
+_OVER_TIME = f"""
+    SELECT {binned("started_at")} AS time, kind AS metric, count(*) AS incidents
     FROM offbeat.incidents WHERE $__timeFilter(started_at) GROUP BY 1, 2 ORDER BY 1"""
 
 
@@ -35,7 +35,11 @@ def overview() -> Dashboard:
             "The highest score of the last 15 minutes, where it is over 0.8. Above 1 is an anomaly."
         ),
         bars("Incidents over time", _OVER_TIME, width=10),
-        rows("Series by status", "SELECT status, count(*) AS series FROM offbeat.series GROUP BY 1 ORDER BY 2 DESC", width=5),
+        rows(
+            "Series by status",
+            "SELECT status, count(*) AS series FROM offbeat.series GROUP BY 1 ORDER BY 2 DESC",
+            width=5,
+        ),
         rows(
             "Ended",
             _INCIDENTS.format("ended_at AS ended, ", "ended_at >= $__timeFrom() AND started_at <= $__timeTo()"),

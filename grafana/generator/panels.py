@@ -11,7 +11,9 @@ from grafana_foundation_sdk.models import common as kinds
 from grafana_foundation_sdk.models import dashboard as models
 
 DATASOURCE = kinds.DataSourceRef(type_val="grafana-postgresql-datasource", uid="offbeat")
-TO_SERIES = {"links": [{"title": "Open the series", "url": "/d/offbeat-series?var-s=${__data.fields.id}&${__url_time_range}"}]}
+TO_SERIES = {
+    "links": [{"title": "Open the series", "url": "/d/offbeat-series?var-s=${__data.fields.id}&${__url_time_range}"}]
+}
 NARROW = {"custom.width": 110}
 
 Styles = Mapping[str, Mapping[str, object]]  # By column, the properties that it overrides.
@@ -30,6 +32,11 @@ class Sql:
         return UnknownDataquery(editor | {"refId": self.ref_id, "format": self.format, "rawSql": cleandoc(self.text)})
 
 
+def binned(column: str) -> str:
+    """In milliseconds, since `$__interval` can be a year, which date_bin refuses."""
+    return f"date_bin($__interval_ms * interval '1 millisecond', {column}, 'epoch')"
+
+
 def colour(name: str) -> dict[str, object]:
     return {"color": {"mode": "fixed", "fixedColor": name}}
 
@@ -39,7 +46,9 @@ def band(lower: str, upper: str, shade: str) -> Styles:
     return {lower: edge, upper: edge | {"custom.fillBelowTo": lower, "custom.fillOpacity": 15}}
 
 
-def chart(title: str, *queries: str, styles: Styles | None = None, width: int = 12, height: int = 8) -> timeseries.Panel:
+def chart(
+    title: str, *queries: str, styles: Styles | None = None, width: int = 12, height: int = 8
+) -> timeseries.Panel:
     panel = (
         timeseries.Panel()
         .line_width(1)
@@ -65,7 +74,11 @@ def rows(title: str, query: str, styles: Styles | None = None, width: int = 12, 
 
 
 def figure(title: str, query: str, unit: str = "locale", red_from: float | None = None, width: int = 6) -> stat.Panel:
-    steps = [models.Threshold(None, "text")] if red_from is None else [models.Threshold(None, "green"), models.Threshold(red_from, "red")]
+    steps = (
+        [models.Threshold(None, "text")]
+        if red_from is None
+        else [models.Threshold(None, "green"), models.Threshold(red_from, "red")]
+    )
     panel = (
         stat.Panel()
         .unit(unit)

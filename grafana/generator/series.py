@@ -3,7 +3,19 @@
 from grafana_foundation_sdk.builders.dashboard import AnnotationQuery, TextBoxVariable
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from grafana.generator.panels import DATASOURCE, NARROW, TO_SERIES, Sql, band, board, chart, colour, laid_out, link, rows
+from grafana.generator.panels import (
+    DATASOURCE,
+    NARROW,
+    TO_SERIES,
+    Sql,
+    band,
+    board,
+    chart,
+    colour,
+    laid_out,
+    link,
+    rows,
+)
 
 _CHOSEN = "offbeat.chosen_series(${s:sqlstring})"
 _IN_RANGE = "started_at <= $__timeTo() AND coalesce(ended_at, 'infinity') >= $__timeFrom()"
@@ -73,7 +85,11 @@ def series() -> Dashboard:
             "Forecast",
             _points("value"),
             _FORECAST,
-            styles={**value, **band("forecast lower", "forecast upper", "orange"), "forecast": colour("orange") | dashed},
+            styles={
+                **value,
+                **band("forecast lower", "forecast upper", "orange"),
+                "forecast": colour("orange") | dashed,
+            },
         ).description("For series whose rule sets `forecast`. The time range has to reach into the future."),
         rows("Incidents", _INCIDENTS, times),
     ]
@@ -82,7 +98,9 @@ def series() -> Dashboard:
         board("series")
         .time("now-24h", "now+3h")
         .with_variable(TextBoxVariable("s").label("Series id").default_value(""))
-        .with_variable(TextBoxVariable("find").label("Find").default_value("").description("Part of a metric or a label's value"))
+        .with_variable(
+            TextBoxVariable("find").label("Find").default_value("").description("Part of a metric or a label's value")
+        )
         .annotation(regions.target(Sql(_REGIONS)))
         .link(link("A week each way", "/d/offbeat-series?from=now-7d&to=now%2B7d").include_vars(True))
     )

@@ -40,6 +40,14 @@ def add_incident(service, series_id, origin, kind, summary):
     return service.sql(query, series_id, origin, kind, summary)[0].id
 
 
+def add_forecast(service, series_id):
+    """Of 100, an hour from now."""
+    query = """INSERT INTO offbeat.forecast_records
+                   (series_id, basis, first_day, through, due_at, micros, expected, lower, upper)
+               VALUES (%s, '', now(), now(), now(), ARRAY[offbeat.micros(now() + '1h')], '{100}', '{90}', '{110}')"""
+    service.sql(query, series_id)
+
+
 def store(engine, series_id, points):
     """As the worker leaves them: each day but the last in a chunk."""
     since, last_day = day_start(points["time"][0]), day_start(points["time"][-1])

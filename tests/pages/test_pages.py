@@ -8,7 +8,18 @@ import pytest
 from offbeat.selectors import parse_selector
 from offbeat.store.database import create_engine
 from offbeat.units import DAY, MINUTE
-from tests.pages.scenes import HOSTILE, add_incident, add_series, linked, outage, scored, store, text_of, traces_of
+from tests.pages.scenes import (
+    HOSTILE,
+    add_forecast,
+    add_incident,
+    add_series,
+    linked,
+    outage,
+    scored,
+    store,
+    text_of,
+    traces_of,
+)
 from tests.support.series import END
 
 
@@ -64,23 +75,24 @@ def test_incidents_with_no_sample_and_withdrawn_ones_have_pages(service, site):
     reasons = {"no data": "stopped arriving", "source": "failing or late", "forecast": "ahead of time"}
     for origin, reason in reasons.items():
         incident = add_incident(service, series_id, origin, origin, "orders is in trouble")
-        assert re.search(f"Is in trouble.*No samples in this range.*{reason}", text_of(site.get(f"/incidents/{incident}")))
+        assert re.search(
+            f"Is in trouble.*No samples in this range.*{reason}", text_of(site.get(f"/incidents/{incident}"))
+        )
     service.sql("UPDATE offbeat.incident_records SET withdrawn = true, ended_at = now() WHERE id = %s", incident)
     assert "This incident was withdrawn" in text_of(site.get(f"/incidents/{incident}"))
     assert linked(site.get("/"), "incidents") == linked(site.get("/series/1"), "incidents") == [2, 1]
 
 
 def test_a_series_shows_its_forecast_its_parts_and_its_profile(service, site):
-    service.configure('[[rule]]\nmatch = "orders"\nforecast = "1d"')
     outage(service)
-    service.sql(
-        """INSERT INTO offbeat.forecast_records (series_id, basis, first_day, through, due_at, micros, expected, lower, upper)
-           VALUES (1, '', now(), now(), now(), ARRAY[offbeat.micros(now() + '1h')], '{100}', '{90}', '{110}')
-           ON CONFLICT DO NOTHING"""
-    )
+    add_forecast(service, 1)
     page = site.get("/series/1")
     assert traces_of(page) == ["expected range", "value", "forecast range", "forecast", "anomaly"]
-    assert [traces_of(page, part) for part in ("trend", "season", "residual")] == [["EMA", "CMA", "trend"], ["season"], ["residual"]]
+    assert [traces_of(page, part) for part in ("trend", "season", "residual")] == [
+        ["EMA", "CMA", "trend"],
+        ["season"],
+        ["residual"],
+    ]
     assert re.search(r"No repeating pattern.*ADF testIt returns to its level.*KPSS test", text_of(page))
     assert "No samples in this range" in text_of(site.get("/series/1?from=0&to=1000"))
 
@@ -107,7 +119,9 @@ def test_search_means_what_a_selector_means_and_is_paged(service, site):
 
     for text in ("{}", "cpu{}", '{code="201"}', 'cpu{host=""}', r'{host=~"web-\d", code!="200"}', '{__name__!~"c.*"}'):
         matches = parse_selector(text).matches
-        wanted = [i for i, (m, labels) in zip(ids, names, strict=True) if matches(m, {k: str(v) for k, v in labels.items()})]
+        wanted = [
+            i for i, (m, labels) in zip(ids, names, strict=True) if matches(m, {k: str(v) for k, v in labels.items()})
+        ]
         assert found(text) == wanted != []
     assert [found(text) for text in ("ISK", '\\ "A.*', "WEB-19", "b.19")] == [[42], [42], [20, 40], []]
     assert "bad regular expression" in text_of(site.get("/series", params={"q": '{a=~"("}'}))

@@ -6,7 +6,9 @@ from offbeat.errors import OffbeatError
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the wheel, or in a checkout.
-_DASHBOARDS = _PACKAGE / "dashboards" if (_PACKAGE / "dashboards").is_dir() else _PACKAGE.parents[1] / "grafana/dashboards"
+_DASHBOARDS = (
+    _PACKAGE / "dashboards" if (_PACKAGE / "dashboards").is_dir() else _PACKAGE.parents[1] / "grafana/dashboards"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", arguments.datasource):
-        raise OffbeatError("--datasource takes a uid: up to 40 letters, digits, - and _, as in the datasource's address")
+        raise OffbeatError(
+            "--datasource takes a uid: up to 40 letters, digits, - and _, as in the datasource's address"
+        )
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)
         for dashboard in sorted(_DASHBOARDS.glob("*.json")):

@@ -44,7 +44,9 @@ def draw_figures(tx: Transaction, series: Any, window: Window, whole_forecast: b
     traces = {
         "value": _value_traces(points, ahead),
         "score": score and [*score, threshold],
-        "trend": lines(("EMA", points["ema"], "muted"), ("CMA", points["cma"], "third"), ("trend", points["trend"], "main")),
+        "trend": lines(
+            ("EMA", points["ema"], "muted"), ("CMA", points["cma"], "third"), ("trend", points["trend"], "main")
+        ),
         "season": lines(("season", points["seasonal"], "main")),
         "residual": lines(("residual", residual, "main")),
     }

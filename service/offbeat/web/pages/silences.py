@@ -31,7 +31,11 @@ def act_on_silences(request: Request, form: Form) -> Response:
 def change_silences(tx: Transaction, form: Mapping[str, str], settings: Settings) -> None:
     if form.get("action") != "end silence":
         on_call.add_silence(
-            tx, form.get("match", ""), timezone=settings.timezone, duration=form.get("duration"), comment=form.get("comment", "")
+            tx,
+            form.get("match", ""),
+            timezone=settings.timezone,
+            duration=form.get("duration"),
+            comment=form.get("comment", ""),
         )
     elif (silence_id := form.get("id", "")).isdecimal() and len(silence_id) < 19:
         on_call.end_silence(tx, int(silence_id))
@@ -41,4 +45,6 @@ def change_silences(tx: Transaction, form: Mapping[str, str], settings: Settings
 
 def silences_of(tx: Transaction, series: Any) -> list[Silence]:
     names = [metric for metric in (series.metric, series.root_metric) if metric]
-    return [each for each in on_call.list_silences(tx) if any(each.series.matches(name, series.labels) for name in names)]
+    return [
+        each for each in on_call.list_silences(tx) if any(each.series.matches(name, series.labels) for name in names)
+    ]

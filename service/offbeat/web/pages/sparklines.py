@@ -23,7 +23,9 @@ class Sparkline(NamedTuple):
 
 def draw_sparklines(tx: Transaction, wanted: Sequence[tuple[int, Window]]) -> list[Sparkline]:
     found = read_thinned(tx, wanted, _STRETCHES)
-    return [_draw(points, window) if len(points) else Sparkline() for points, (_, window) in zip(found, wanted, strict=True)]
+    return [
+        _draw(points, window) if len(points) else Sparkline() for points, (_, window) in zip(found, wanted, strict=True)
+    ]
 
 
 def _draw(points: Points, window: Window) -> Sparkline:

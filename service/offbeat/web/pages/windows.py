@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 from offbeat.errors import OffbeatError
 from offbeat.units import DAY, HOUR, MINUTE, WEEK
 
-RANGES = {"1h": HOUR, "6h": 6 * HOUR, "24h": DAY, "7d": WEEK, "30d": 30 * DAY, "1y": 365 * DAY, "all": 10_000 * 366 * DAY}
+RANGES = {
+    "1h": HOUR,
+    "6h": 6 * HOUR,
+    "24h": DAY,
+    "7d": WEEK,
+    "30d": 30 * DAY,
+    "1y": 365 * DAY,
+    "all": 10_000 * 366 * DAY,
+}
 
 _EARLIEST, _LATEST = -62_135_510_400_000_000, 253_402_128_000_000_000  # A day or two inside the years 1 and 9999.
 _SAMPLES_IN_VIEW = 500
