@@ -10,12 +10,15 @@ CREATE FUNCTION offbeat.series_name(metric text, labels jsonb) RETURNS text LANG
     FROM jsonb_each_text(labels)
 $$;
 
+-- IMMUTABLE, so that a search builds it once and not for each series. A JSON string is a path's string too.
+CREATE FUNCTION offbeat.path_to_mentions(words text) RETURNS jsonpath LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT ('$.* ? (@ like_regex ' || to_json(words) || ' flag "iq")')::jsonpath
+$$;
+
 -- Whether a series' metric, or the value of a label, holds some text in any case.
 CREATE FUNCTION offbeat.mentions(metric text, labels jsonb, words text) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT words = '' OR strpos(lower(metric), lower(words)) > 0
-        -- Several times as fast as turning the labels into text. A JSON string is a path's string too.
-        OR labels @? ('$.* ? (@ like_regex ' || to_json(words) || ' flag "iq")')::jsonpath
+    SELECT words = '' OR strpos(lower(metric), lower(words)) > 0 OR labels @? offbeat.path_to_mentions(words)
 $$;
 
 -- The series whose id a dashboard was given. Given nothing, that of the latest incident, or else the first.
