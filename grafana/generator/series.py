@@ -99,7 +99,7 @@ def series() -> Dashboard:
         .time("now-24h", "now+3h")
         .with_variable(TextBoxVariable("s").label("Series id").default_value(""))
         .with_variable(
-            TextBoxVariable("find").label("Find").default_value("").description("Part of a metric or a label's value")
+            TextBoxVariable("find").label("Find").default_value("").description("Part of a metric or a label")
         )
         .annotation(regions.target(Sql(_REGIONS)))
         .link(link("A week each way", "/d/offbeat-series?from=now-7d&to=now%2B7d").include_vars(True))

@@ -10,15 +10,11 @@ CREATE FUNCTION offbeat.series_name(metric text, labels jsonb) RETURNS text LANG
     FROM jsonb_each_text(labels)
 $$;
 
--- IMMUTABLE, so that a search builds it once and not for each series. A JSON string is a path's string too.
-CREATE FUNCTION offbeat.path_to_mentions(words text) RETURNS jsonpath LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT ('$.* ? (@ like_regex ' || to_json(words) || ' flag "iq")')::jsonpath
-$$;
-
--- Whether a series' metric, or the value of a label, holds some text in any case.
+-- Whether a series' metric or labels hold some text, in any case. Searching the labels as JSON text is the fastest way.
 CREATE FUNCTION offbeat.mentions(metric text, labels jsonb, words text) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT words = '' OR strpos(lower(metric), lower(words)) > 0 OR labels @? offbeat.path_to_mentions(words)
+    SELECT words = '' OR strpos(lower(metric), lower(words)) > 0
+        OR strpos(lower(labels::text), replace(replace(lower(words), '\', '\\'), '"', '\"')) > 0
 $$;
 
 -- The series whose id a dashboard was given. Given nothing, that of the latest incident, or else the first.

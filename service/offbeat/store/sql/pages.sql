@@ -14,13 +14,13 @@ SELECT s.id, s.metric, offbeat.text_labels(s.labels) AS labels, s.status, s.stat
        offbeat.micros(e.last_time) AS last_time, e.step_micros,
        (SELECT max(id) FROM offbeat.incidents WHERE series_id = s.id AND ended_at IS NULL) AS open_incident_id
 FROM (
-    SELECT * FROM offbeat.series
+    SELECT id FROM offbeat.series
     WHERE (%(metric)s::text IS NULL OR metric = %(metric)s)
       AND (%(ids)s::bigint[] IS NULL OR id = ANY(%(ids)s::bigint[]))
       AND (%(status)s = '' OR status = %(status)s)
       AND offbeat.mentions(metric, labels, %(words)s)
     ORDER BY metric COLLATE "C", id OFFSET %(skipped)s LIMIT %(most)s
-) s, offbeat.extent(s.id) e
+) page JOIN offbeat.series s USING (id), offbeat.extent(s.id) e
 ORDER BY s.metric COLLATE "C", s.id
 
 -- name: page_series

@@ -19,7 +19,7 @@ class Found:
 
 
 def find(tx: Transaction, query_name: str, text: str, page: str, **parameters: object) -> Found:
-    """Text with a brace is a selector. Any other is looked for in metrics and in the values of labels."""
+    """Text with a brace is a selector. Any other is looked for in metrics and labels."""
     number = max(int(page), 1) if page.isdecimal() and len(page) < 9 else 1
     try:
         scope = _scope(tx, text.strip())
