@@ -9,7 +9,7 @@ from uuid import UUID
 
 from offbeat.alerts.grouping import Group, Newcomer, Seat, group_key, seat
 from offbeat.alerts.message import Status
-from offbeat.alerts.silences import read_silences
+from offbeat.alerts.silences import Silence, read_silences
 from offbeat.alerts.timing import FLAP_WINDOW
 from offbeat.settings import Settings
 from offbeat.settings.alerting import LOG
