@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from offbeat.detect.rhythm import RHYTHM, longest_waits, note_arrivals
+from offbeat.detect.arrival_rhythm import RHYTHM, longest_waits, note_arrivals
 from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE, SECOND, to_datetime, to_micros
 from offbeat.worker.signals.no_data import SilenceWatch
 

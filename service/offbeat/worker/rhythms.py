@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.rhythm import RHYTHM, longest_waits, note_arrivals
+from offbeat.detect.arrival_rhythm import RHYTHM, longest_waits, note_arrivals
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.leases import Leases
