@@ -47,6 +47,8 @@ class _Samples:
             raise OffbeatError(f"expected a pandas Series, not a {type(series).__name__}")
         if not pd.api.types.is_numeric_dtype(series) and series.notna().any():
             raise OffbeatError(f"the values must be numbers, not {series.dtype}")
+        if series.index.inferred_type == "date":  # As grouping by `.dt.date` leaves it.
+            series = series.set_axis(pd.to_datetime(series.index))
         series = series[series.index.notna()]
         index = series.index.to_timestamp() if isinstance(series.index, pd.PeriodIndex) else series.index
         if isinstance(index, pd.DatetimeIndex):
@@ -74,11 +76,11 @@ class _Samples:
             raise OffbeatError("name the index's time zone as zoneinfo does, such as with tz_convert('Europe/Berlin')")
         return str(zone)
 
-    def index_at(self, times: Integers) -> "pd.Index[Any]":
+    def index_at(self, times: Integers, resampled: bool = False) -> "pd.Index[Any]":
         if not self.dated:
             return pd.Index(times // SECOND, name=self.index.name)
         moments = pd.DatetimeIndex(times.astype("M8[us]"), name=self.index.name)
-        if isinstance(self.index, pd.PeriodIndex):
+        if isinstance(self.index, pd.PeriodIndex) and not resampled:
             return moments.to_period(self.index.freqstr)
         zone = getattr(self.index, "tz", None)
         return moments.tz_localize("UTC").tz_convert(zone) if zone else moments
@@ -112,15 +114,17 @@ def prepare(
     series: "pd.Series[Any]",
     *,
     fill: Fill = "interpolate",
-    resample: str | None = None,
+    resample: str | int | None = None,
     resample_by: Aggregate = "mean",
     smooth: int = 1,
 ) -> "pd.Series[float]":
     """The series at even steps, perhaps of another length, with its gaps filled."""
     samples = _Samples.of(series)
-    options = Options(samples.timezone, samples.dated, fill, resample, resample_by, smooth)
+    options = Options(
+        samples.timezone, samples.dated, fill, None if resample is None else str(resample), resample_by, smooth
+    )
     study = prepared_study(samples.times, samples.values, options)
-    return pd.Series(study.values, samples.index_at(study.times), name=series.name)
+    return pd.Series(study.values, samples.index_at(study.times, bool(resample)), name=series.name)
 
 
 def analyze(
@@ -154,7 +158,14 @@ def forecast(
     samples = _Samples.of(series)
     settings = Settings(model, log, period, None if order is None else tuple(order), criterion)
     ahead = forecast_ahead(
-        samples.times, samples.values, horizon, samples.timezone, settings, _regressors(exog), samples.dated
+        samples.times,
+        samples.values,
+        horizon,
+        samples.timezone,
+        settings,
+        _regressors(exog),
+        samples.dated,
+        open_only=True,
     )
     columns = {"expected": ahead.expected, "lower": ahead.lower, "upper": ahead.upper}
     table = pd.DataFrame(columns, samples.index_at(ahead.times))
@@ -177,6 +188,7 @@ def compare(
     samples = _Samples.of(series)
     history = History.of(samples.times, samples.values, samples.timezone, samples.dated)
     settings = Settings(log=log, period=period)
+    models = [models] if isinstance(models, str) else models
     comparison = compare_models(history, settings, models, origins, horizon, rank_by, _regressors(exog))
     names = pd.Index(list(comparison.ranking), name="model")
     table = pd.DataFrame(list(comparison.ranking.values()), names, list(Errors._fields))

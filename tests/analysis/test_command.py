@@ -97,3 +97,15 @@ def test_a_file_of_several_series_asks_which(analyze, visits):
     both = {"cpu": visits, "memory": 2 * visits}
     assert "holds several series" in analyze(both)[0]
     assert json.loads(analyze(both, "--value", "memory", "--json")[1])["mean"] == pytest.approx(2 * visits.mean())
+
+
+def test_an_empty_column_of_any_name_is_an_empty_series(analyze):
+    status, out = analyze({"sales": [np.nan] * 30})
+    assert status == 0
+    assert "It has no values." in out
+
+
+def test_the_summary_tells_of_resampling(analyze, visits):
+    out = " ".join(analyze(visits[:-3], "--resample", "1w", "--resample-by", "sum")[1].split())
+    assert "7 steps, resampled by sum" in out
+    assert "Left out 1 step that the series covers only in part" in out

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,3 +110,10 @@ def test_a_stored_series_is_forecast_and_analysed_by_its_selector(forecast, data
     with pytest.raises(SystemExit):
         main(["analyze", "sales", "--database-url", database_url])
     assert "repeats every 12 points" in capsys.readouterr().out
+
+
+def test_standard_input_cannot_be_read_twice(forecast, monkeypatch):
+    with Path("sales.csv").open(encoding="utf-8") as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        status, _, errors = forecast("- --exog-column value --horizon 1 --out out")
+    assert (status, errors) == (1, "offbeat: standard input: it can be read only once; save it to a file\n")

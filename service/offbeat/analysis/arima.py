@@ -54,12 +54,12 @@ class ArimaFit:
         return numerator, self.results.polynomial_reduced_ma
 
 
-def fit_arima(values: Floats, order: Order, exog: Floats | None = None) -> ArimaFit | None:
+def fit_arima(values: Floats, order: Order, exog: Floats | None = None, drift: bool = True) -> ArimaFit | None:
     """Fitted to the latest points. None where there are too few for the order, or the fit fails."""
     values, exog = values[-_MOST_FITTED:], None if exog is None else exog[-_MOST_FITTED:]
     if len(values) - order.d - order.seasonal_d * order.period < sum(order[:6]) + 5:
         return None
-    trend = "c" if order.d + order.seasonal_d < 2 else "n"
+    trend = "c" if order.d + order.seasonal_d <= int(drift) else "n"
     with quiet():
         try:
             model = sarimax(values, order, trend, exog, simple_differencing=True)
@@ -71,7 +71,7 @@ def fit_arima(values: Floats, order: Order, exog: Floats | None = None) -> Arima
 
 def sarimax(values: Floats, order: Order, trend: str, exog: Floats | None, **options: object) -> Any:
     seasonal = order[3:] if any(order[3:6]) else (0, 0, 0, 0)
-    return SARIMAX(values, exog, order[:3], seasonal, trend, concentrate_scale=True, **options)
+    return SARIMAX(values, exog, order[:3], seasonal, trend, **{"concentrate_scale": True} | options)
 
 
 def choose_arima(

@@ -20,6 +20,10 @@ def quiet() -> Iterator[None]:
         yield
 
 
+def is_whole(number: object) -> bool:
+    return isinstance(number, int | np.integer)
+
+
 def is_constant(values: Floats) -> bool:
     """True up to rounding error."""
     return bool(np.ptp(values) <= 1e-12 * np.abs(values).max())

@@ -146,6 +146,8 @@ def _estimate_jointly(
     """One outlier can make its neighbour look like another: drop the weakest until all stand."""
     while found:
         design = np.column_stack([np.pad(traces[kind], (at, 0))[: len(residuals)] for at, kind in found])
+        # The residuals' own mean is fitted too, or an early level shift would stand in for it.
+        design = design - design.mean(axis=0)
         inverse = np.linalg.pinv(design.T @ design)
         sizes = inverse @ design.T @ residuals
         scores = sizes / np.sqrt(inverse.diagonal()) / _spread(residuals - design @ sizes, residuals)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from offbeat.analysis.arrays import Floats, Integers
+from offbeat.analysis.averages import centred_trend
 from offbeat.analysis.grid import Grid, calendar_grid, infer_grid, round_step
 from offbeat.errors import OffbeatError
-from offbeat.units import SECOND, parse_duration
+from offbeat.units import DAY, SECOND, parse_duration
 
 Aggregate = Literal["mean", "sum", "last"]
 Fill = Literal["interpolate", "forward"]
@@ -24,6 +25,7 @@ class EvenSeries:
     grid: Grid
     values: Floats  # NaN in a slot that had no sample. The last is at the grid's anchor.
     left_out: int = 0  # Samples cut off from the rest by a gap longer than all the data.
+    partial_steps: int = 0  # Left out at the ends of a resampled sum.
 
     @property
     def times(self) -> Integers:
@@ -33,6 +35,8 @@ class EvenSeries:
 def usable_samples(times: Integers, values: Floats) -> tuple[Integers, Floats]:
     """Finite values in order of time; of two at one time, the later one given."""
     usable = np.abs(values) < _LARGEST_VALUE
+    if not usable.any() and np.isfinite(values).any():
+        raise OffbeatError(f"the values are beyond {_LARGEST_VALUE:g}: give them in a larger unit")
     order = np.argsort(times[usable], kind="stable")
     times, values = times[usable][order], values[usable][order]
     latest = np.diff(times, append=times[-1:] + 1) != 0
@@ -58,25 +62,40 @@ def make_even(times: Integers, values: Floats, timezone: str = "UTC", dated: boo
     return EvenSeries(grid, aggregate(slots[past] - slots.min(), values[past], "mean"))
 
 
-def resample(series: EvenSeries, step: str, how: Aggregate, fill: Fill) -> EvenSeries:
+def resample(series: EvenSeries, times: Integers, values: Floats, step: str, how: Aggregate, fill: Fill) -> EvenSeries:
     """
     Change the step to a duration, or to months such as "3mo". Buckets start on the calendar's own boundaries and are
-    named by their start. When a sum is split into shorter steps, each gets an equal share.
+    named by their start. When a sum is split into shorter steps, each gets an equal share. `times` and `values` are the
+    samples that the series was made from: making it even has averaged some, which a sum can't use.
     """
     grid = _grid_of(step, series.grid)
-    known = ~np.isnan(series.values)
-    slots = grid.buckets(series.times[known])
+    kept = (series.grid.slots(times) > -len(series.values)) & (times <= series.grid.anchor)
+    slots = grid.buckets(times[kept])
     first, last = int(slots.min()), int(slots.max())
     if last - first > _MOST_SLOTS:
         raise OffbeatError(f"that step would make {last - first:,} points; the most is {_MOST_SLOTS:,}")
-    values = aggregate(slots - first, series.values[known], how)
+    values = aggregate(slots - first, values[kept], how)
     if grid.step < series.grid.step and how == "sum":
-        starts = grid.buckets(series.grid.times(np.arange(1 - len(series.values), 2)))
+        starts = grid.buckets(_edges(series))
         shares = np.diff(starts)
         values, last = np.repeat(series.values / np.maximum(shares, 1), shares), int(starts[-1]) - 1
     elif grid.step < series.grid.step:
         values = fill_gaps(values, "forward" if how == "last" else fill)
+    elif how == "sum":
+        # The sum of half a week would pass for a slump.
+        before, after = grid.buckets(series.grid.times(np.array([-len(series.values), 1]))).tolist()
+        head, tail = int(before == first), int(after == last)
+        if not np.isnan(whole := values[head : len(values) - tail]).all():
+            known = np.flatnonzero(~np.isnan(whole))
+            values, last = whole[known[0] : known[-1] + 1], first + head + int(known[-1])
+            series = replace(series, partial_steps=head + tail)
     return replace(series, grid=replace(grid, anchor=int(grid.times(np.array([last]))[0])), values=values)
+
+
+def _edges(series: EvenSeries) -> Integers:
+    """Where each step starts, and the last ends. A value dated at a month's end is that of the time before."""
+    slots = np.arange(1 - len(series.values), 2)
+    return series.grid.times(slots - 1) + DAY if series.grid.unit == "month-end" else series.grid.times(slots)
 
 
 def _grid_of(step: str, old: Grid) -> Grid:
@@ -120,9 +139,15 @@ def fill_gaps_in_season(values: Floats, period: int, shorter_period: int = 1) ->
     if known.all():
         return values
     phases = np.arange(len(values)) % period
-    cycle = aggregate(phases[known], values[known], "mean", period)
-    season = (fill_gaps_in_season(cycle, shorter_period) if shorter_period > 1 else fill_gaps(cycle))[phases]
-    filled = fill_gaps(values - season) + season
+
+    def filled_by(detrended: Floats) -> Floats:
+        cycle = aggregate(phases[known], detrended[known], "mean", period)
+        season = (fill_gaps_in_season(cycle, shorter_period) if shorter_period > 1 else fill_gaps(cycle))[phases]
+        return np.asarray(fill_gaps(values - season) + season)
+
+    filled = filled_by(values)
+    if 2 < 2 * period <= len(values):  # Under a trend, a phase that lacks its early cycles would seem high.
+        filled = filled_by(values - centred_trend(filled, period))
     return np.where(known, values, filled.clip(np.nanmin(values), np.nanmax(values)))
 
 

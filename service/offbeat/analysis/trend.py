@@ -64,6 +64,14 @@ def find_knots(values: Floats) -> list[int]:
     return sorted(knots)
 
 
+def beats_a_random_walk(values: Floats, fit: TrendFit, parameters: int) -> bool:
+    """By BIC, with each residual following from the one before. Any curve seems to fit a series that only wanders."""
+    residuals = values - fit.fitted
+    carried = np.linalg.lstsq(residuals[:-1, None], residuals[1:])[0]
+    left, steps = np.mean((residuals[1:] - carried * residuals[:-1]) ** 2), np.mean(np.diff(values) ** 2)
+    return bool(left * len(values) ** ((parameters + 1) / len(values)) < steps)
+
+
 def is_better(values: Floats, richer: TrendFit, simple: TrendFit, extra_parameters: int) -> bool:
     """By BIC, counting correlated residuals as the fewer independent ones that they are worth."""
     if simple.rmse <= 1e-9 * values.std():

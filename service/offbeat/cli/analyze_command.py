@@ -19,11 +19,8 @@ from offbeat.analysis.study.words import study_words
 from offbeat.cli.outputs import OutputFolder, write_csv
 from offbeat.cli.study import Reader, add_study_arguments
 from offbeat.errors import OffbeatError
-from offbeat.ingest.files import NamedSeries, file_stem
+from offbeat.ingest.files import NamedSeries, NoValuesError, file_stem
 from offbeat.web.analysis_report import write_analysis_report
-
-# To other commands a file of empty values is an error; here it is a finding.
-_EMPTY_SERIES = ("found no row with both a time and a value", "found no finite value")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,9 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _only(found: Iterator[NamedSeries], source: str) -> NamedSeries:
     try:
         first, *others = islice(found, 3)
-    except OffbeatError as error:
-        if not str(error).endswith(_EMPTY_SERIES):
-            raise
+    except NoValuesError:  # To other commands an error; here it is a finding.
         return NamedSeries(file_stem(Path(source)), "", {}, np.empty(0, np.int64), np.empty(0))
     if others:
         raise OffbeatError(

@@ -89,7 +89,9 @@ class _Command:
 
     def _forecast(self, series: NamedSeries, exog: Regressors, path: Path) -> None:
         horizon, timezone, dated = self._arguments.horizon, self._reader.timezone(series), not series.integer_index
-        ahead = forecast_ahead(series.times, series.values, horizon, timezone, self._settings, exog, dated)
+        ahead = forecast_ahead(
+            series.times, series.values, horizon, timezone, self._settings, exog, dated, open_only=True
+        )
         columns = {"expected": ahead.expected, "lower": ahead.lower, "upper": ahead.upper}
         write_csv(path, pl.DataFrame({"timestamp": series.written_times(ahead.times), **columns}))
         print(f"{path}: {ahead.description}")

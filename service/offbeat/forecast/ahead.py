@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.analysis.arrays import Floats, Integers
+from offbeat.analysis.arrays import Flags, Floats, Integers
 from offbeat.analysis.prepare import EvenSeries, make_even, usable_samples
 from offbeat.errors import OffbeatError
 from offbeat.forecast.models import check_settings, forecast_values
@@ -43,6 +43,25 @@ class History:
         recent = EvenSeries(even.grid, even.values[-_MOST_POINTS:], even.left_out)
         return cls(recent, even.grid.calendar_periods())
 
+    def future(self, steps: int, open_only: bool) -> Integers:
+        """The next times; if `open_only`, less those of the day or week that never have a sample."""
+        grid, is_open = self.series.grid, self._open_phases() if open_only else np.ones(1, bool)
+        reach = steps if is_open.all() else (steps // int(is_open.sum()) + 2) * len(is_open)
+        if grid.anchor + reach * grid.step > _END_OF_YEAR_9999 and grid.unit != "index":
+            raise OffbeatError(f"{steps:,} steps reach past the year 9999")
+        times = grid.future(reach)
+        return times[is_open[grid.slots(times) % len(is_open)]][:steps]
+
+    def _open_phases(self) -> Flags:
+        """By slot, over one cycle. All are open unless chance can't explain that some never have a sample."""
+        known = ~np.isnan(self.series.values)
+        for period in reversed(self.calendar_periods):
+            cycles, phases = len(known) // period, np.arange(1 - len(known), 1) % period
+            is_open = np.bincount(phases[known], minlength=period) > 0
+            if cycles >= 3 and period * np.mean(~known[is_open[phases]]) ** cycles < 0.001:
+                return is_open
+        return np.ones(1, bool)
+
     def regressors(self, exog: Regressors | None, steps_ahead: int) -> dict[str, Floats]:
         """Each at the series' own steps, interpolated where it has no sample there."""
         if not exog:
@@ -67,9 +86,11 @@ def forecast_ahead(
     model: str | Settings = "auto",
     exog: Regressors | None = None,
     dated: bool = True,
+    open_only: bool = False,
 ) -> Ahead:
     """
     The `horizon_steps` after the last sample, at the series' own pace. `dated` is false for times that only count rows.
+    With `open_only`, the steps pass over times that never have a sample, as when a shop is closed.
 
     >>> from offbeat.units import DAY
     >>> ahead = forecast_ahead(np.arange(28) * DAY, np.tile([5.0, 5, 5, 5, 5, 1, 1], 4), 7)
@@ -79,11 +100,8 @@ def forecast_ahead(
     settings = Settings(model) if isinstance(model, str) else model
     check_settings(settings, horizon_steps, bool(exog))
     history = History.of(times, values, timezone, dated)
-    grid = history.series.grid
-    if grid.anchor + horizon_steps * grid.step > _END_OF_YEAR_9999 and dated:
-        raise OffbeatError(f"{horizon_steps:,} steps reach past the year 9999")
-    future = grid.future(horizon_steps)
-    leads = np.maximum(grid.slots(future), 1)
+    future = history.future(horizon_steps, open_only)
+    leads = np.maximum(history.series.grid.slots(future), 1)
     steps = int(leads.max())
     regressors = history.regressors(exog, steps)
     forecast = forecast_values(history.series.values, steps, settings, history.calendar_periods, regressors)

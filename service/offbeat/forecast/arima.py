@@ -24,21 +24,25 @@ def arima(task: Task) -> Forecast:
     exog = task.exog[-len(values) - task.horizon :] / exog_scales
     past, future = np.split(exog, [len(values)]) if task.exog_names else (None, None)
     scaled = values / scale
-    fit = fit_arima(scaled, order, past) if order else choose_arima(scaled, task.period, task.settings.criterion, past)
+    criterion = task.settings.criterion
+    fit = fit_arima(scaled, order, past, drift=False) if order else choose_arima(scaled, task.period, criterion, past)
     if fit is None:
         raise OffbeatError(f"{order} cannot be fitted to these {len(values)} points")
     with quiet():
-        whole = sarimax(scaled, fit.order, fit.trend, past, use_exact_diffuse=True)
-        ahead = whole.filter(fit.results.params, cov_type="none").get_forecast(task.horizon, exog=future)
-        variance = ahead.var_pred_mean * fit.results.scale / ahead.prediction_results.results.scale
+        # The variance is passed on: estimated anew, statsmodels loses it when it is exactly 1, as a random walk's is.
+        whole = sarimax(scaled, fit.order, fit.trend, past, use_exact_diffuse=True, concentrate_scale=False)
+        ahead = whole.filter([*fit.results.params, fit.results.scale], cov_type="none").get_forecast(
+            task.horizon, exog=future
+        )
+        variance = ahead.var_pred_mean
     coefficients = dict(zip(fit.results.param_names, fit.results.params.tolist(), strict=True))
     if "intercept" in coefficients:
         coefficients["intercept"] *= scale
     for name, own, own_scale in zip(task.exog_names, whole.exog_names or (), exog_scales, strict=True):
         coefficients[f"exog {name}"] = coefficients.pop(own) * scale / own_scale
-    description = f"{fit.order}" + (
-        "" if order else f", chosen by {task.settings.criterion.upper().replace('CC', 'Cc')}"
-    )
+    description = f"{fit.order}{' with drift' * (fit.trend == 'c' and fit.order.d + fit.order.seasonal_d > 0)}"
+    if not order:
+        description += f", chosen by {criterion.upper().replace('CC', 'Cc')}"
     if takes_season_out:
         description += f", after taking out {season_words(task.period)}"
     expected = ahead.predicted_mean * scale + season[-task.horizon :]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.analysis.arrays import Floats
+from offbeat.analysis.arrays import Floats, is_whole
 from offbeat.analysis.prepare import fill_gaps
 from offbeat.analysis.season import find_season
 from offbeat.errors import OffbeatError
@@ -50,6 +50,7 @@ def compare_models(
     """Test on the last 20%; or, given `origins`, on that many stretches of `horizon` steps that end the series."""
     if rank_by not in MEASURES:
         raise OffbeatError(f"there is no measure {rank_by!r}; choose from {', '.join(MEASURES)}")
+    check_settings(replace(settings, model="arima"), 1 if horizon is None else horizon, has_exog=False)
     values = history.series.values
     cuts, horizon = _split(len(values), origins, horizon)
     regressors = history.regressors(exog, 0)
@@ -94,7 +95,7 @@ def _split(count: int, origins: int | None, horizon: int | None) -> tuple[list[i
     held_out = count - int(_TRAINING_SHARE * count)
     if origins is None:
         origins, horizon = 1, held_out
-    if origins < 1:
+    if not is_whole(origins) or origins < 1:
         raise OffbeatError("there must be at least 1 origin")
     horizon = horizon or max(1, held_out // origins)
     if count - origins * horizon < _FEWEST_TO_TRAIN:
@@ -110,6 +111,6 @@ def _from_origin(history: History, cut: int, horizon: int, settings: Settings, e
 
 def _naive_error(training: Floats, settings: Settings, calendar_periods: tuple[int, ...]) -> float:
     """MASE's unit: the mean error of repeating the last cycle, within the training data."""
-    filled = fill_gaps(training)
-    period = settings.period or min(find_season(filled, calendar_periods).periods, default=1)
-    return float(np.abs(filled[period:] - filled[:-period]).mean()) if period < len(filled) else np.nan
+    period = settings.period or min(find_season(fill_gaps(training), calendar_periods).periods, default=1)
+    misses = np.abs(training[period:] - training[:-period])
+    return np.nan if np.isnan(misses).all() else float(np.nanmean(misses))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.analysis.arrays import Floats, is_constant
+from offbeat.analysis.arrays import Floats, is_constant, is_whole
 from offbeat.analysis.prepare import fill_gaps, fill_gaps_in_season, positive_shift
 from offbeat.analysis.season import find_season
 from offbeat.errors import OffbeatError
@@ -49,6 +49,8 @@ def check_settings(settings: Settings, horizon: int, has_exog: bool) -> None:
     if has_exog and not model.takes_exog:
         able = ", ".join(name for name, other in MODELS.items() if other.takes_exog)
         raise OffbeatError(f"{settings.model} takes no outside regressors; these do: {able}")
+    if not all(map(is_whole, (horizon, settings.period or 1, *(settings.order or ())))):
+        raise OffbeatError("the horizon, period and order must be whole numbers")
     if not 1 <= horizon <= LONGEST_HORIZON:
         raise OffbeatError(f"the horizon must be from 1 to {LONGEST_HORIZON:,} steps")
     if settings.period is not None and settings.period < 1:

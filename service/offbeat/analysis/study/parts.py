@@ -12,13 +12,22 @@ from offbeat.analysis.decomposition import Decomposition, classical_decompositio
 from offbeat.analysis.outliers import DECAY, Outlier, chen_liu_outliers, robust_season
 from offbeat.analysis.prepare import fill_gaps
 from offbeat.analysis.season import find_cycle, is_multiplicative
-from offbeat.analysis.trend import TrendFit, find_knots, fit_trend, is_better, piecewise_terms, polynomial_terms
+from offbeat.analysis.trend import (
+    TrendFit,
+    beats_a_random_walk,
+    find_knots,
+    fit_trend,
+    is_better,
+    piecewise_terms,
+    polynomial_terms,
+)
 from offbeat.errors import OffbeatError
 
 Shape = Literal["none", "linear", "quadratic", "piecewise"]
 
 _MOST_POINTS_FOR_SEASONAL_ARIMA = 400
 _MOST_ARIMA_FITS = 6
+_LEAST_GAIN_OF_A_BEND = 0.005  # In R². Less may be significant, but to the eye the trend is straight.
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,14 @@ def study_trend(adjusted: Floats, coarse: Coarse) -> Trend:
     parameters: dict[Shape, int] = {"none": 1, "linear": 2, "quadratic": 3, "piecewise": 2 + 2 * len(knots)}
     shape: Shape = "none"
     for richer, count in parameters.items():
-        if count > parameters[shape] and is_better(means, fits[richer], fits[shape], count - parameters[shape]):
+        fit, extra = fits[richer], count - parameters[shape]
+        visible = richer == "linear" or fit.r_squared - fits["linear"].r_squared >= _LEAST_GAIN_OF_A_BEND
+        if (
+            extra > 0
+            and visible
+            and is_better(means, fit, fits[shape], extra)
+            and beats_a_random_walk(means, fit, count)
+        ):
             shape = richer
     del fits["none"]
     return Trend(shape, fits, knots)

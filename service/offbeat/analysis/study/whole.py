@@ -8,7 +8,7 @@ from typing import TypeVar, get_args
 import numpy as np
 
 from offbeat.analysis import averages
-from offbeat.analysis.arrays import Flags, Floats, Integers, is_constant, quiet
+from offbeat.analysis.arrays import Flags, Floats, Integers, is_constant, is_whole, quiet
 from offbeat.analysis.coarse import Coarse
 from offbeat.analysis.correlation import Autocorrelation, CrossCorrelation, autocorrelation, cross_correlation
 from offbeat.analysis.grid import Grid
@@ -19,6 +19,7 @@ from offbeat.analysis.prepare import (
     Fill,
     aggregate,
     fill_gaps,
+    fill_gaps_in_season,
     make_even,
     resample,
     smooth,
@@ -57,7 +58,7 @@ class Options:
             if getattr(self, name) not in get_args(kind):
                 raise OffbeatError(f"{name} must be one of {', '.join(get_args(kind))}")
         for name, least in (("smooth", 1), ("window", 2), ("period", 1)):
-            if (given := getattr(self, name)) is not None and not least <= given <= 10**8:
+            if (given := getattr(self, name)) is not None and not (is_whole(given) and least <= given <= 10**8):
                 raise OffbeatError(f"{name} must be a number of steps, at least {least}")
 
 
@@ -166,7 +167,7 @@ def prepared_study(times: Integers, values: Floats, options: Options) -> Study:
     if len(times):
         even = make_even(times, values, options.timezone, options.dated)
         if options.resample:
-            even = resample(even, options.resample, options.resample_by, options.fill)
+            even = resample(even, times, values, options.resample, options.resample_by, options.fill)
     prepared = smooth(fill_gaps(even.values, options.fill), options.smooth)
     return Study(options, times, values, even, even.times, prepared, Coarse.of(len(prepared), ()))
 
@@ -176,6 +177,9 @@ def _add_season_and_trend(study: Study) -> None:
     periods = study.season.periods if study.season else ()
     study.coarse = Coarse.of(len(study.values), periods)
     if periods:
+        if study.options.fill == "interpolate":  # A straight line across a gap would flatten the season.
+            filled = fill_gaps_in_season(study.even.values, periods[-1], periods[0] if len(periods) > 1 else 1)
+            study.values = smooth(filled, study.options.smooth)
         study.seasonality = study_season(study.values, periods, study.coarse)
     adjusted = study.seasonality.classical.adjusted if study.seasonality else study.values
     study.trend = study.attempt("trend", 5, lambda: study_trend(adjusted, study.coarse))

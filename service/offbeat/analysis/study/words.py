@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 from offbeat.analysis.coarse import MOST_POINTS
 from offbeat.analysis.outliers import MOST_ARIMA_OUTLIERS
@@ -85,8 +86,16 @@ def _series(study: Study) -> Iterator[str]:
     )
     if study.even.left_out:
         yield f"Left out {_counted(study.even.left_out, 'point')} beyond a gap longer than all the rest."
+    if study.options.resample:
+        yield (
+            f"What follows is of {_counted(len(study.values), 'step')}, resampled by {study.options.resample_by}, "
+            f"with mean {figure(study.values.mean())}."
+        )
+    if study.even.partial_steps:
+        yield f"Left out {_counted(study.even.partial_steps, 'step')} that the series covers only in part."
     if gaps := int((~study.observed).sum()):
-        how = "with the last value before" if study.options.fill == "forward" else "by interpolation"
+        interpolated = "by interpolation" + (" along the season" if study.period else "")
+        how = "with the last value before" if study.options.fill == "forward" else interpolated
         yield f"Filled {_counted(gaps, 'empty step')} {how}."
     if study.options.smooth > 1:
         yield f"Smoothed by the mean of the last {study.options.smooth} steps."
@@ -159,8 +168,10 @@ def _stationarity(study: Study) -> Iterator[str]:
 def _correlation(study: Study) -> Iterator[str]:
     if own := study.autocorrelation:
         strongest = np.argsort(-np.abs(own.pacf))[:4]
-        lags = sorted(int(lag) + 1 for lag in strongest if abs(own.pacf[lag]) > own.pacf_band)
-        partial = f"is strongest at lag {', '.join(map(str, lags))}" if lags else "stays within its band"
+        # One lag in twenty leaves the band by chance, so a lag is named only if the best of so many would not.
+        chance = own.pacf_band * norm.isf(0.025 / len(own.pacf)) / norm.isf(0.025)
+        lags = sorted(int(lag) + 1 for lag in strongest if abs(own.pacf[lag]) > chance)
+        partial = f"is strongest at lag {', '.join(map(str, lags))}" if lags else "stands out at no lag"
         yield f"The autocorrelation at lag 1 is {own.acf[0]:.2f}; the partial one {partial}."
     if cross := study.cross_correlation:
         measure = f"correlation {cross.best_correlation:.2f}{', of their differences' * cross.differenced}"

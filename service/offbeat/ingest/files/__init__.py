@@ -2,13 +2,13 @@
 
 from offbeat.ingest.files.names import FileNamer, file_stem, has_file_ending
 from offbeat.ingest.files.reading import read_file, stream_file
-from offbeat.ingest.files.records import FileOptions, NamedSeries, Piece, Tally
+from offbeat.ingest.files.records import FileOptions, NamedSeries, NoValuesError, Piece, Tally
 
 __all__ = [
-    "AGGREGATES",
     "FileNamer",
     "FileOptions",
     "NamedSeries",
+    "NoValuesError",
     "Piece",
     "Tally",
     "file_stem",

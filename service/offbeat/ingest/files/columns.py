@@ -10,7 +10,7 @@ import polars as pl
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import Kind, column_name, kind_of, quoted, sample_cells
 from offbeat.ingest.files.labels import IDENTIFIER, find_labels
-from offbeat.ingest.files.records import ROW, FileOptions, Tally
+from offbeat.ingest.files.records import ROW, FileOptions, NoValuesError, Tally
 
 # In order of preference.
 TIME_NAMES = ("timestamp", "time", "_time", "datetime", "date_time", "date", "ts", "ds", "epoch", "unix_time")
@@ -145,6 +145,8 @@ def _only_rises(column: pl.Series) -> bool:
 def _find_values(free: dict[str, Kind]) -> list[str]:
     numbers = [name for name, kind in free.items() if kind == "number"]
     measured = [name for name in numbers if not IDENTIFIER.fullmatch(name) and name not in _UNNAMED_INDEX]
+    if set(free.values()) == {"empty"}:
+        raise NoValuesError(f"found no value in {_listed(list(free))}")
     if not numbers:
         raise OffbeatError("found no column of numbers: name it with --value, or use --aggregate count")
     # A column may be empty only in the first chunk: a sensor that was added later.

@@ -8,7 +8,15 @@ import numpy as np
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.buckets import Buckets
 from offbeat.ingest.files.names import FileNamer, file_stem
-from offbeat.ingest.files.records import FileOptions, NamedSeries, Piece, SeriesKey, Tally, joined_columns
+from offbeat.ingest.files.records import (
+    FileOptions,
+    NamedSeries,
+    NoValuesError,
+    Piece,
+    SeriesKey,
+    Tally,
+    joined_columns,
+)
 from offbeat.ingest.files.samples import SampleReader
 from offbeat.ingest.files.tables import open_table
 from offbeat.units import SECOND, to_datetime
@@ -38,7 +46,7 @@ def read_file(path: Path | str, options: FileOptions) -> list[NamedSeries]:
         joined = (_joined(parts, reader.integer_index, tally) for parts in pieces.values())
         series = [whole for whole in joined if len(whole.times)]
         if not series:
-            raise OffbeatError("found no finite value")
+            raise NoValuesError("found no finite value")
     namer = FileNamer(stem)
     names = [namer.name(one.metric, one.labels) for one in series] if len(series) > 1 else [stem]
     notes = [tuple(tally.notes())] + [()] * (len(series) - 1)
@@ -52,7 +60,7 @@ def _pieces(reader: SampleReader, options: FileOptions, tally: Tally) -> Iterato
     pieces = Buckets(options).fill(reader.pieces(), tally) if options.step or options.aggregate else reader.pieces()
     first = next(pieces, None)
     if first is None:
-        raise OffbeatError("found no row with both a time and a value")
+        raise NoValuesError("found no row with both a time and a value")
     yield first
     yield from pieces
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from offbeat.errors import OffbeatError
 from offbeat.units import SECOND
 
 # The column that numbers a table's rows as its author sees them. No column of the user's is given such a name.
@@ -16,6 +17,10 @@ ROW = "#row"
 BATCH_ROWS = 200_000
 
 SeriesKey = tuple[str, frozenset[tuple[str, str]]]
+
+
+class NoValuesError(OffbeatError):
+    """The file can be read, but none of its rows has a value."""
 
 
 @dataclass(frozen=True)

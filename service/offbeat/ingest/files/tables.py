@@ -73,7 +73,7 @@ def open_table(path: Path, options: FileOptions) -> Iterator[Table]:
         with _rereadable(path) as stored:
             yield Table(stored, options)
     except OffbeatError as error:
-        raise OffbeatError(f"{shown}: {error}") from error
+        raise type(error)(f"{shown}: {error}") from error
     except UnicodeError as error:
         encoding = options.encoding.removesuffix("-sig").upper()
         raise OffbeatError(f"{shown}: not {encoding} text; name its --encoding, such as cp1252 or utf-16") from error
@@ -97,6 +97,8 @@ def _rereadable(path: Path) -> Iterator[Path]:
     if not piped and path.is_file():
         yield path
         return
+    if piped and sys.stdin.closed:
+        raise OffbeatError("it can be read only once; save it to a file")
     with tempfile.TemporaryDirectory(prefix="offbeat-") as folder:
         copy = Path(folder, "input")
         with sys.stdin.buffer if piped else path.open("rb") as source, copy.open("wb") as target:
