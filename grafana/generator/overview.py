@@ -6,7 +6,7 @@ from grafana.generator.panels import NARROW, TO_SERIES, bars, binned, board, fig
 
 _INCIDENTS = """
     SELECT series_id::text AS id, started_at AS started, {}kind, summary AS "what happened"
-    FROM offbeat.incidents WHERE {} ORDER BY started_at DESC LIMIT 200"""
+    FROM offbeat.incidents WHERE {} ORDER BY {}started_at DESC LIMIT 200"""
 # The two conditions on the score are those of an index.
 _MOST_UNUSUAL = """
     SELECT s.id::text AS id, offbeat.series_name(s.metric, s.labels) AS series, top.score
@@ -30,7 +30,7 @@ def overview() -> Dashboard:
         figure("Incidents in this range", "SELECT count(*) FROM offbeat.incidents WHERE $__timeFilter(started_at)"),
         figure("Series watched", "SELECT count(*) FROM offbeat.series WHERE status IN ('watching', 'fit failed')"),
         figure("Series still learning", "SELECT count(*) FROM offbeat.series WHERE status = 'learning'"),
-        rows("Open now", _INCIDENTS.format("", "ended_at IS NULL"), linked, width=24),
+        rows("Open now", _INCIDENTS.format("", "ended_at IS NULL", "coalesce(rank, 0.5) DESC, "), linked, width=24),
         rows("Most unusual now", _MOST_UNUSUAL, unusual, width=9).description(
             "The highest score of the last 15 minutes, where it is over 0.8. Above 1 is an anomaly."
         ),
@@ -42,7 +42,7 @@ def overview() -> Dashboard:
         ),
         rows(
             "Ended",
-            _INCIDENTS.format("ended_at AS ended, ", "ended_at >= $__timeFrom() AND started_at <= $__timeTo()"),
+            _INCIDENTS.format("ended_at AS ended, ", "ended_at >= $__timeFrom() AND started_at <= $__timeTo()", ""),
             linked | {"ended": linked["started"]},
             width=24,
         ),

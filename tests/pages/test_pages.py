@@ -48,6 +48,8 @@ def test_an_incident_says_what_happened_why_and_what_moved_with_it(service, site
 
     site.post(f"/incidents/{incident}", data={"action": "resolve"})
     assert linked(site.get("/"), "incidents")[:3] == [sibling, stranger, incident]
+    service.sql("UPDATE offbeat.incident_records SET rank = 0.1 WHERE id = %s", sibling)
+    assert linked(site.get("/"), "incidents")[:3] == [stranger, sibling, incident]
     assert linked(site.get("/", params={"q": '{shop="a"}'}), "incidents")[:2] == [sibling, incident]
 
 

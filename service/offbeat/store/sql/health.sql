@@ -55,7 +55,7 @@ SELECT (
         SELECT coalesce((
             SELECT pg_column_size(c) + pg_column_size(d.slots)
             FROM offbeat.chunks c JOIN offbeat.day_summaries d USING (series_id, day)
-            WHERE c.series_id = sampled.id AND c.day = date_trunc('day', now()) - interval '48 hours'
+            WHERE c.series_id = sampled.id AND c.day = date_trunc('day', now(), 'UTC') - interval '48 hours'
         ), 0) AS bytes
         FROM (SELECT id FROM offbeat.series ORDER BY digest LIMIT 500) sampled
     ) sizes

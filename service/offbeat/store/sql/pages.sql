@@ -33,19 +33,22 @@ FROM offbeat.series s, offbeat.extent(s.id) e WHERE s.id = %(id)s
 SELECT * FROM offbeat.profile_in_words(%(id)s)
 
 -- name: page_incident_ids
--- The open ones first. Each half can stop early in an index, which one sort of all could not.
+-- The open ones first, by rank. Apart from them, the ended ones can stop early in an index.
 WITH wanted AS NOT MATERIALIZED (
-    SELECT i.id, i.started_at, i.ended_at FROM offbeat.incidents i JOIN offbeat.series s ON s.id = i.series_id
+    SELECT i.id, i.started_at, i.ended_at, CASE WHEN i.ended_at IS NULL THEN coalesce(i.rank, 0.5) END AS rank
+    FROM offbeat.incidents i JOIN offbeat.series s ON s.id = i.series_id
     WHERE (%(metric)s::text IS NULL OR s.metric = %(metric)s)
       AND (%(ids)s::bigint[] IS NULL OR s.id = ANY(%(ids)s::bigint[]))
       AND offbeat.mentions(s.metric, s.labels, %(words)s)
 )
 SELECT id FROM (
-    (SELECT * FROM wanted WHERE ended_at IS NULL ORDER BY started_at DESC, id DESC LIMIT %(skipped)s::bigint + %(most)s)
+    (SELECT * FROM wanted WHERE ended_at IS NULL
+     ORDER BY rank DESC, started_at DESC, id DESC LIMIT %(skipped)s::bigint + %(most)s)
     UNION ALL
-    (SELECT * FROM wanted WHERE ended_at IS NOT NULL ORDER BY started_at DESC, id DESC LIMIT %(skipped)s::bigint + %(most)s)
+    (SELECT * FROM wanted WHERE ended_at IS NOT NULL
+     ORDER BY started_at DESC, id DESC LIMIT %(skipped)s::bigint + %(most)s)
 ) halves
-ORDER BY ended_at IS NOT NULL, started_at DESC, id DESC OFFSET %(skipped)s LIMIT %(most)s
+ORDER BY ended_at IS NOT NULL, rank DESC, started_at DESC, id DESC OFFSET %(skipped)s LIMIT %(most)s
 
 -- name: page_incidents
 SELECT i.id, i.series_id, s.metric, offbeat.text_labels(s.labels) AS labels, i.origin, i.kind, i.summary, i.ending,

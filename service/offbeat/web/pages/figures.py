@@ -28,6 +28,8 @@ class Figures:
 def draw_figures(tx: Transaction, series: Any, window: Window, whole_forecast: bool = False) -> Figures:
     [points] = read_thinned(tx, [(series.id, window)], _STRETCHES)
     ahead, view_until = _forecast(tx, series, window, whole_forecast)
+    if series.last_time == view_until:
+        view_until += window.length // 100  # The newest sample matters most, and must not hide on the edge.
     spans = [
         Span(max(row.started_at, window.since), view_until if row.ended_at is None else min(row.ended_at, view_until))
         for row in tx.rows("page_spans", id=series.id, since=window.since, until=window.until)
@@ -37,7 +39,7 @@ def draw_figures(tx: Transaction, series: Any, window: Window, whole_forecast: b
         residual = points["value"] - points["trend"] - points["seasonal"]
 
     def lines(*columns: tuple[str, Any, Colour]) -> list[Trace]:
-        return [Line(name, time, y, colour) for name, y, colour in columns if not np.isnan(y).all()]
+        return [Line(name, time, y, colour) for name, y, colour in columns if (~np.isnan(y)).sum() > 1]
 
     score = lines(("score", points["score"], "main"))
     threshold = Line("threshold", [window.since, view_until], [1, 1], "alert", dashed=True)

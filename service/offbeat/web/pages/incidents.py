@@ -73,7 +73,7 @@ def act_on_incident(request: Request, incident_id: int, form: Form) -> Response:
                 change_silences(tx, form, request.app.state.settings)
             case other:
                 raise OffbeatError(f"{other!r} is not something that can be done to an incident")
-    return back_to_page(request)
+    return back_to_page(request, "verdict" if form["action"] == "verdict" else "respond")
 
 
 def with_sparklines(

@@ -55,9 +55,9 @@ def render(request: Request, tx: Transaction | None, template: str, code: int = 
     return HTMLResponse(_templates.get_template(template).render(frame | shown), code, _HEADERS)
 
 
-def back_to_page(request: Request) -> Response:
+def back_to_page(request: Request, section: str) -> Response:
     """After a form, so that reloading does not send it again."""
-    return RedirectResponse(request.url.path.rpartition("/")[2], 303)
+    return RedirectResponse(f"{request.url.path.rpartition('/')[2]}#{section}", 303)
 
 
 async def _read_form(request: Request) -> dict[str, str]:

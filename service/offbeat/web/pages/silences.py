@@ -25,7 +25,7 @@ def silence_list(request: Request, match: str = "") -> Response:
 def act_on_silences(request: Request, form: Form) -> Response:
     with transaction(request.app.state.engine) as tx:
         change_silences(tx, form, request.app.state.settings)
-    return back_to_page(request)
+    return back_to_page(request, "found")
 
 
 def change_silences(tx: Transaction, form: Mapping[str, str], settings: Settings) -> None:

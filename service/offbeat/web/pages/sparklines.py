@@ -17,6 +17,7 @@ _SIZE = 1000
 class Sparkline(NamedTuple):
     line: str = ""
     band: str = ""
+    last: str = ""
     anomalies: str = ""
     last_value: float | None = None
 
@@ -42,7 +43,8 @@ def _draw(points: Points, window: Window) -> Sparkline:
 
     outline = corners(x[banded], lower) + corners(x[banded], upper)[::-1]
     return Sparkline(
-        line=f"M{' '.join(corners(x, value))}h0",  # A stroke of no length is a dot, so one sample shows too.
+        line=f"M{' '.join(corners(x, value))}",
+        last=f"M{corners(x[-1:], value[-1:])[0]}h0",  # A stroke of no length is a dot.
         band=f"M{' '.join(outline)}z" if outline else "",
         anomalies="".join(f"M{corner}h0" for corner in corners(x[points["anomaly"]], value[points["anomaly"]])),
         last_value=float(points["value"][-1]),

@@ -9,7 +9,7 @@ from offbeat.selectors import series_name
 from offbeat.units import SECOND, describe_duration
 
 VERDICTS = {
-    "real": ("A real problem", "Records that this alert was right."),
+    "real": ("A real problem", "The series does not learn from this stretch."),
     "normal": ("This was normal", "Ends it, and this series stays quiet for swings like it."),
     "new normal": ("This is the new normal", "Ends it, and the series learns the change."),
 }

@@ -38,6 +38,7 @@ class Plot extends Chart {
     // A finger has to scroll the page. It zooms with the buttons.
     layout.dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
     layout.legend.traceorder = "normal";
+    layout.showlegend &&= innerWidth > 600 || this.element.matches(".small"); // It would take half a phone's chart.
     layout.margin = { ...layout.margin, l: 52, b: 38 };
     // An empty title still takes room, and would push each chart's axis out by a different amount.
     for (const axis of [layout.xaxis, layout.yaxis]) delete axis.title;
@@ -108,7 +109,7 @@ async function refresh() {
   if (request !== latestRequest) return;
   document.getElementById("unreachable").hidden = html !== null;
   if (html === null) return;
-  if (document.getElementById("error")) return location.reload();
+  if (document.getElementById("error")) return location.replace(location.pathname + location.search);
   const page = new DOMParser().parseFromString(html, "text/html");
   document.title = page.title;
   for (const part of document.querySelectorAll("[data-live]")) {
