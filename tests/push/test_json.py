@@ -62,7 +62,18 @@ def test_a_body_that_is_no_array_of_samples_is_refused_whole(client):
 
 
 @pytest.mark.parametrize(
-    "time", [NOON_S, float(NOON_S), NOON_MS, NOON, NOON_NS, "2026-01-05T14:00:00+02:00", "2026-01-05 13:00"]
+    "time",
+    [
+        NOON_S,
+        float(NOON_S),
+        NOON_MS,
+        NOON,
+        NOON_NS,
+        str(NOON_MS),
+        f"{NOON_S}.0",
+        "2026-01-05T14:00:00+02:00",
+        "2026-01-05 13:00",
+    ],
 )
 def test_times_in_every_usual_form(time):
     body = json.dumps([GOOD | {"time": time}]).encode()

@@ -3,6 +3,7 @@
 import codecs
 import json
 import math
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -14,6 +15,8 @@ from offbeat.units import SECOND, to_micros
 
 _FIELDS = {"metric", "labels", "time", "value"}
 _MOST_EPOCH = 10**11  # As seconds it is the year 5138, and as milliseconds 1973.
+# Longer than a date such as 20240131. As ISO 8601, "1701011200123" would pass for a day in 1701.
+_QUOTED_EPOCH = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
 
 
 def read_json(body: bytes, timezone: str, now: int) -> Decoded:
@@ -69,6 +72,8 @@ class _Reader:
         if time is None:
             return self._now
         try:
+            if isinstance(time, str) and _QUOTED_EPOCH.fullmatch(time):
+                return _from_epoch(float(time) if "." in time else int(time))
             if isinstance(time, str):
                 moment = datetime.fromisoformat(time)
                 return to_micros(moment if moment.tzinfo else moment.replace(tzinfo=self._zone))
