@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pytest
 
-from offbeat.units import DAY, to_datetime
+from offbeat.units import DAY, HOUR, MINUTE, to_datetime
 from tests.support.receiver import Receiver
 from tests.support.series import END, daily
 
@@ -187,3 +187,15 @@ def test_awkward_labels_reach_the_webhook_whole(service, receiver):
         "a_b": 'say "hi"\n',
         "_7": "8",
     }
+
+
+def test_a_silenced_or_muted_incident_does_not_count_as_notified(desk, service, receiver, command):
+    desk.route(receiver.url, rules="match = 'muted'\nnotify = false")
+    command("silence", "silenced", "--for", "1h")
+    incidents = [desk.open(metric) for metric in ("silenced", "muted", "told")]
+    desk.after(MINUTE)
+    assert service.sql("SELECT id FROM offbeat.incidents WHERE notified") == [(incidents[2],)]
+    desk.now += 2 * HOUR
+    desk.go_on(incidents[0])
+    desk.after()
+    assert service.incidents("silenced")[0].notified

@@ -26,9 +26,3 @@ CREATE UNIQUE INDEX ON offbeat.incident_records (series_id, started_at, origin) 
 CREATE INDEX ON offbeat.incident_records (started_at);
 CREATE INDEX ON offbeat.incident_records (id) WHERE ended_at IS NULL;
 CREATE INDEX ON offbeat.incident_records (origin) WHERE closed_at IS NULL AND origin <> 'detector';
-
-CREATE VIEW offbeat.incidents AS
-SELECT id, series_id, kind, started_at, ended_at, summary,
-       ending, value, expected, lower, upper, peak_score, rank, told IS NOT NULL AS notified
-FROM offbeat.incident_records
-WHERE NOT withdrawn;

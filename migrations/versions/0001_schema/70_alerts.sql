@@ -13,6 +13,15 @@ CREATE INDEX ON offbeat.outbox (id) WHERE NOT routed;
 CREATE INDEX ON offbeat.outbox (id) WHERE held;
 CREATE INDEX ON offbeat.outbox (incident_id);
 
+CREATE VIEW offbeat.incidents AS
+SELECT id, series_id, kind, started_at, ended_at, summary,
+       ending, value, expected, lower, upper, peak_score, rank,
+       EXISTS (
+           SELECT FROM offbeat.outbox WHERE incident_id = i.id AND status = 'firing' AND unsent_because IS NULL
+       ) AS notified
+FROM offbeat.incident_records i
+WHERE NOT withdrawn;
+
 -- One problem, as one channel hears of it.
 CREATE TABLE offbeat.threads (
     id         uuid PRIMARY KEY,  -- receivers see it, so it must differ from every other installation's
