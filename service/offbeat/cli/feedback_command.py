@@ -1,5 +1,6 @@
 import argparse
 
+from offbeat.alerts.on_call import read_incident
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.store.database import open_database, transaction
 from offbeat.store.feedback import give_verdict
@@ -9,6 +10,15 @@ _EFFECTS = {
     "real": "It will be kept out of what this series learns.",
     "new-normal": "This series will take its level from here.",
     "undo": "The verdict is taken back.",
+}
+# The kinds of incident that a setting asks for, and that no verdict overrules.
+_RULE_KEYS = {
+    "no data": "no_data",
+    "odd one out": "peers",
+    "above max": "max",
+    "below min": "min",
+    "source down": "[[source]]",
+    "source late": "late_after",
 }
 
 
@@ -21,5 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     verdict = None if arguments.verdict == "undo" else arguments.verdict.replace("-", " ")
     with open_database(settings_from(arguments)) as engine, transaction(engine) as tx:
-        give_verdict(tx, arguments.incident, verdict)
-    print(_EFFECTS[arguments.verdict])
+        incident = read_incident(tx, arguments.incident)
+        give_verdict(tx, incident.id, verdict)
+    key = _RULE_KEYS.get(incident.kind)
+    if arguments.verdict == "normal" and key:
+        print(f"It is ended, but the like of it will alert again. To stop that, change `{key}` in the settings.")
+    else:
+        print(_EFFECTS[arguments.verdict])
