@@ -80,6 +80,14 @@ def test_rules_set_the_wait_or_turn_it_off(service):
     assert check(service) == {"slow"}
 
 
+def test_turning_it_off_ends_the_incident(service, receiver):
+    stream(service, "sold off", 4 * HOUR)
+    assert check(service) == {"sold off"}
+    service.configure("[[rule]]\nno_data = false")
+    assert check(service) == set()
+    assert (service.incidents("sold off")[0].ending, receiver.statuses) == ("rule changed", ["firing", "resolved"])
+
+
 def test_an_ended_series_and_one_behind_a_dead_source_stay_quiet(service):
     now = stream(service, "ended", 4 * HOUR)
     stream(service, "pulled", 4 * HOUR)

@@ -171,7 +171,11 @@ def test_raw_rows_arrive_exactly_and_a_row_from_2041_moves_no_cursor(shop, pulli
     pulling.poll(at(0, 10))
     assert pulling.samples() == {"orders": {at(0) + 1: 0.1, at(0, 9): 0.3}}
     assert "share a time" in pulling.state().warning
-    assert [row.reason for row in pulling.service.sql("SELECT * FROM offbeat.rejected")] == ["value is not finite"]
+    pulling.poll(at(4))  # It looks ahead again, and finds the same row.
+    assert pulling.service.sql("SELECT metric, reason, time > '2040-01-01' FROM offbeat.rejected ORDER BY time") == [
+        ("orders", "value is not finite", False),
+        ("orders", "time is over 10 minutes in the future", True),
+    ]
 
 
 def test_daily_figures_written_the_next_day_are_read_with_years_of_history(shop, pulling):
@@ -209,4 +213,5 @@ def test_none_of_3_is_no_alert_none_of_0_is_missing_and_none_of_3000_alerts(shop
     pulling.poll(THIS_HOUR)
     assert pulling.values()[-2:] == [steadied, 0]
     assert receiver.statuses == ["firing"]
-    assert pulling.service.sql("SELECT * FROM offbeat.rejected") == []  # No second reading differed from the first.
+    # No second reading differed from the first.
+    assert pulling.service.sql("SELECT * FROM offbeat.rejected WHERE reason = 'replaced'") == []

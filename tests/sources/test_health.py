@@ -96,7 +96,7 @@ def test_a_stalled_load_is_a_late_source_and_no_fall_to_zero(shop, pulling, rece
     assert not pulling.state().is_waiting
     pulling.poll(at(3, 30))
     (facts,) = silence_facts(pulling.service)
-    assert facts.source_is_held  # So that its series raise no alerts of their own before the source does.
+    assert facts.read_through == at(2, 0)  # So that its series raise no alerts of their own before the source does.
     assert receiver.accepted == []
     for minute in (10, 50):
         pulling.poll(at(4, minute))

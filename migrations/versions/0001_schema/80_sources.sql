@@ -20,6 +20,7 @@ CREATE TABLE offbeat.sources (
     changed_through timestamptz,  -- rows whose `changed` column is no later than this have been seen
     definition      bigint,       -- stands for the settings behind its samples
     last_arrival    bigint NOT NULL DEFAULT 0,  -- nothing that it has queued arrived later
+    last_queued_at  timestamptz,  -- the same, by the clock: what is derived from a sample keeps its time of arrival
     created_at      timestamptz NOT NULL
 );
 

@@ -55,6 +55,18 @@ def note_arrivals(
     return touched
 
 
+def rhythms_of(
+    count: int, places: NDArray[np.int64], times: NDArray[np.int64], received_at: NDArray[np.int64]
+) -> NDArray[np.void]:
+    """Of `count` new series, as if each sample had been noted when it came, which tells outages from nights."""
+    rhythms, order = np.zeros(count, RHYTHM), np.lexsort((times, places))
+    turns = np.arange(len(order)) - np.searchsorted(places[order], places[order])
+    for turn in np.unique(turns):
+        chosen = order[turns == turn]
+        note_arrivals(rhythms, places[chosen], times[chosen], received_at[chosen])
+    return rhythms
+
+
 def _note_long_gaps(own: NDArray[np.void], gaps: NDArray[np.int64]) -> None:
     now = own["last_arrival"][:, None]
     kept = np.where(now - own["long_gaps_at"] < _LONG_GAPS_LAST, own["long_gaps"], 0)

@@ -14,6 +14,8 @@ from offbeat.store.database import Transaction
 from offbeat.store.points import SAMPLE
 from offbeat.units import FAR_PAST, MINUTE, SECOND
 
+TOO_FAR_AHEAD = "time is over 10 minutes in the future"
+
 _MOST_AHEAD = 10 * MINUTE
 _YEAR_1 = -62_135_596_800 * SECOND
 _UNKNOWN, _DROPPED = 0, -1
@@ -45,7 +47,7 @@ class Directory:
         is_marker = batch.values.view(np.int64) == STALE_BITS
         faults = {
             "value is not finite": ~np.isfinite(batch.values) & ~is_marker,
-            "time is over 10 minutes in the future": batch.times - _MOST_AHEAD > received_at,
+            TOO_FAR_AHEAD: batch.times - _MOST_AHEAD > received_at,
             "time is before year 1": batch.times < _YEAR_1,
         }
         is_faulty = np.logical_or.reduce(list(faults.values()))

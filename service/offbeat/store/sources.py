@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 from offbeat.store.database import Transaction
+from offbeat.store.directory import TOO_FAR_AHEAD
 from offbeat.store.incidents import announce, announce_ends
 
 
@@ -53,6 +54,10 @@ def claim_series(
     tx.run("claim_source_series", definition=definition, first_times=list(first_times.values()), **claim)
     clash = tx.row("find_rival_source", source=name, keys=keys)
     return (clash.source, clash.metric, clash.labels) if clash else None
+
+
+def reject_rows_ahead(tx: Transaction, series_key: bytes, times: list[int]) -> None:
+    tx.run("reject_rows_ahead", key=series_key.decode(), times=times, reason=TOO_FAR_AHEAD)
 
 
 def open_incident(tx: Transaction, name: str, series_key: bytes, kind: str, summary: str, now: int) -> None:

@@ -58,6 +58,21 @@ class Rhythms:
         self.watch["wait"][touched], self.watch["look_again_at"][touched] = waits, 0
         self.watch["has_news"][touched] = True
 
+    def without_rhythm(self, ids: NDArray[np.int64]) -> NDArray[np.int64]:
+        self._make_room(ids)
+        return ids.compress(longest_waits(self.records[ids]) == FAR_FUTURE)
+
+    def adopt(self, ids: NDArray[np.int64], rhythms: NDArray[np.void]) -> None:
+        """Rhythms that were learned elsewhere. A newer sample that has been noted here still counts."""
+        self._make_room(ids)
+        known = self.records[ids]
+        has_newer = known["last_time"] > rhythms["last_time"]
+        self.records[ids] = rhythms
+        for name in ("last_time", "last_arrival"):
+            self.records[name][ids[has_newer]] = known[name][has_newer]
+        self.watch["wait"][ids] = longest_waits(rhythms)
+        self.watch["saved_arrival"][ids] = self.watch["look_again_at"][ids] = 0
+
     def save(self, tx: Transaction, *, everything: bool = False) -> None:
         unsaved = self.records["last_arrival"] - self.watch["saved_arrival"]
         if len(ids := np.flatnonzero(unsaved > (0 if everything else _SAVE_EVERY))):

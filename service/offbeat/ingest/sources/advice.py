@@ -26,8 +26,13 @@ def advise(
             age = newest and now - time.micros(newest)
             hint = f", which makes its newest row {describe_duration(age)} old" if age and age > 0 else ""
             yield f"{table.time} is read as UTC{hint}; if it holds local times, set column_timezone"
-        if ahead := database.rows(statements.extent(time, now + 10 * MINUTE, now + 200 * 365 * DAY))[0][0]:
+        if ahead := database.rows(statements.extent(time, *future_of(now)))[0][0]:
             yield f"rows dated in the future are left out until their time comes: {ahead:,} of them"
+
+
+def future_of(now: int) -> tuple[int, int]:
+    """Too far ahead for a fast clock to explain, and as far as nanoseconds reach."""
+    return now + 10 * MINUTE, now + 200 * 365 * DAY
 
 
 def _hides_rows(database: Database, statements: Statements, table: Table) -> bool:

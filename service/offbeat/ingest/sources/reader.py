@@ -85,6 +85,10 @@ class Reader(ABC):
         """The stretches whose samples may have changed since some time, if the source can tell."""
         return []
 
+    def times_ahead(self, now: int) -> list[int]:
+        """The times of some of the rows that are dated in the future, and so are not read."""
+        return []
+
     def advice(self, now: int) -> list[str]:
         """Sentences on what could make it slow or wrong."""
         return []

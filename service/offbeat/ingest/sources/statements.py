@@ -53,6 +53,9 @@ class Statements:
     def times(self, time: TimeColumn, start: int, end: int) -> str:
         return f"SELECT DISTINCT {time.sql} {self._chosen(time, start, end)}"
 
+    def latest(self, time: TimeColumn, start: int, end: int) -> str:
+        return f"SELECT {time.sql} {self._chosen(time, start, end)} ORDER BY 1 DESC"
+
     def extent(self, time: TimeColumn, start: int, end: int) -> str:
         return f"SELECT count(*), max({time.sql}) {self._chosen(time, start, end)}"
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from offbeat.ingest.grid import Grid, Times
-from offbeat.ingest.sources.advice import advise
+from offbeat.ingest.sources.advice import advise, future_of
 from offbeat.ingest.sources.database import Database
 from offbeat.ingest.sources.dialects import Sqlite
 from offbeat.ingest.sources.reader import NO_SAMPLES, Floats, Name, Reader, Samples, SourceError
@@ -23,6 +23,7 @@ from offbeat.units import DAY, FAR_FUTURE, FAR_PAST, HOUR, WEEK
 _SPARSE_TIMES = 1000  # In four weeks. Hourly rows have fewer.
 _MOST_TOUCHED_TIMES = 50_000
 _MOST_STRETCHES = 20
+_MOST_ROWS_AHEAD = 1000
 
 # A group's labels, the times of its rows in order, and their cells: a row for each time, with None for NULL.
 _Group = tuple[dict[str, str], Times, Any]
@@ -193,6 +194,12 @@ class TableReader(Reader):
             (max(self.grid.floor(first), start), min(self.grid.after(last + self._reach), end))
             for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True)
         ]
+
+    def times_ahead(self, now: int) -> list[int]:
+        if not (time := self._column(self._table.time)):
+            return []
+        sql = self._statements.latest(time, *future_of(now))
+        return [time.micros(row[0]) for row in self._database.rows(sql, _MOST_ROWS_AHEAD)]
 
     def advice(self, now: int) -> list[str]:
         names = filter(None, (self._table.time, self._table.changed))

@@ -26,7 +26,7 @@ SET definition = %(definition)s, read_since = offbeat.moment(%(read_since)s),
     read_through = offbeat.moment(%(read_through)s), history_until = offbeat.moment(%(history_until)s),
     newest_time = nullif(offbeat.moment(%(newest_time)s), '-infinity'),
     changed_through = offbeat.moment(%(changed_through)s),
-    last_arrival = (SELECT last_value + is_called::int - 1 FROM offbeat.arrivals)
+    last_arrival = (SELECT last_value + is_called::int - 1 FROM offbeat.arrivals), last_queued_at = now()
 WHERE name = %(source)s
 
 -- name: record_source_success
@@ -100,3 +100,13 @@ SET ended_at = offbeat.moment(%(now)s), closed_at = offbeat.moment(%(now)s), end
 FROM offbeat.sources s
 WHERE s.name = %(source)s AND i.id = s.incident_id AND i.ended_at IS NULL
 RETURNING i.id, i.told
+
+-- name: reject_rows_ahead
+-- They stay in the user's table, so each look finds them again.
+INSERT INTO offbeat.rejected (metric, labels, time, reason)
+SELECT name.metric, name.labels, offbeat.moment(given.time), %(reason)s
+FROM offbeat.split_key(%(key)s) name, unnest(%(times)b::bigint[]) AS given (time)
+WHERE NOT EXISTS (
+    SELECT FROM offbeat.rejected known
+    WHERE (known.metric, known.labels, known.time, known.reason)
+        = (name.metric, name.labels, offbeat.moment(given.time), %(reason)s))

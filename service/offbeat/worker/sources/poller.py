@@ -5,24 +5,25 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import Engine
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.batch import series_key
-from offbeat.ingest.sources import Reader, open_reader, zone_of
+from offbeat.ingest.sources import Reader, SourceError, open_reader, zone_of
 from offbeat.settings import Settings
 from offbeat.settings.sources import Source
 from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
 from offbeat.store.leases import LeaseLostError, Leases, fence
-from offbeat.store.sources import close_incident, open_incident, read_progress
+from offbeat.store.sources import close_incident, open_incident, read_progress, reject_rows_ahead
 from offbeat.units import FAR_PAST, SECOND, describe_duration, to_datetime
-from offbeat.worker.sources.pull import Pace, Pull
+from offbeat.worker.sources.pull import Pace, Pull, Writing
 
 ALERT_METRIC = "offbeat_source"
 FAILURES_BEFORE_ALERT = 3  # A restart of the user's database is no news.
 _RETRY = 20 * SECOND
+_MOST_SHARE_LOOKING_AHEAD = 0.001  # Of the time. Without an index, each look reads the whole table.
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class Poller:
         self._pace = Pace(source)
         self._stopped = threading.Event()
         self._last_fault: str | None = None
+        self._look_ahead_at = FAR_PAST
         self.next_at = 0.0  # By the monotonic clock.
 
     def follows(self, source: Source, settings: Settings) -> bool:
@@ -94,8 +96,18 @@ class Poller:
             return min(source.every, _RETRY)
         with writing() as tx:
             self._record_success(tx, reader, now)
+        if now >= self._look_ahead_at:
+            self._count_rows_ahead(writing, reader, now)
         closes_at = reader.grid.after(now - source.delay) + source.delay
         return min(source.every, closes_at - now) if source.step else source.every
+
+    def _count_rows_ahead(self, writing: Writing, reader: Reader, now: int) -> None:
+        started, source = time.monotonic(), self._source
+        with suppress(SourceError, ValueError):  # The poll has worked, and a stray row must not undo that.
+            if times := reader.times_ahead(now):
+                with writing() as tx:
+                    reject_rows_ahead(tx, series_key(source.values[0].metric, source.labels), times)
+        self._look_ahead_at = now + round((time.monotonic() - started) / _MOST_SHARE_LOOKING_AHEAD * SECOND)
 
     def _record_failure(self, tx: Transaction, error: Exception, now: int) -> None:
         name = self._source.name

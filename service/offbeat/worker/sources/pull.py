@@ -21,6 +21,8 @@ from offbeat.worker.sources.mirror import Mirror
 _COMMIT_LAG = 10 * MINUTE
 _MOST_BUCKETS = 4096
 
+Writing = Callable[[], AbstractContextManager[Transaction]]
+
 log = logging.getLogger(__name__)
 
 
@@ -60,14 +62,7 @@ def definition_of(source: Source, zone: str) -> int:
 
 
 class Pull:
-    def __init__(
-        self,
-        writing: Callable[[], AbstractContextManager[Transaction]],
-        reader: Reader,
-        settings: Settings,
-        pace: Pace,
-        now: int,
-    ) -> None:
+    def __init__(self, writing: Writing, reader: Reader, settings: Settings, pace: Pace, now: int) -> None:
         self._writing, self._reader, self._pace, self._now = writing, reader, pace, now
         self._source, self._grid = reader.source, reader.grid
         self._definition = definition_of(reader.source, reader.grid.zone)
