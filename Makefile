@@ -14,6 +14,9 @@ echo "offbeat needs Python 3.11 or newer, and $(firstword $(PYTHON)) is" \
 exit 1
 endef
 
+# The tests already fill the cores, and threads in the linear algebra would only fight them.
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4
+
 .PHONY: demo test test-all lint constraints
 
 demo:
@@ -22,7 +25,7 @@ demo:
 
 test:
 	$(call prepare,test)
-	.venv/bin/python -m pytest -n auto --maxprocesses 4 -m "not heavy"
+	$(PYTEST) -m "not heavy"
 
 test-all:
 	$(call prepare,--all-extras)
@@ -30,7 +33,7 @@ test-all:
 		conda-forge docker-compose .venv/tools "$(CURDIR)/.venv/tools/prefix"
 	@test -x .venv/mailpit/prefix/bin/mailpit || .venv/bin/python -m offbeat.store.embedded.download \
 		conda-forge mailpit .venv/mailpit "$(CURDIR)/.venv/mailpit/prefix"
-	PATH="$(CURDIR)/.venv/tools/prefix/bin:$(CURDIR)/.venv/mailpit/prefix/bin:$$PATH" .venv/bin/python -m pytest -n auto --maxprocesses 4
+	PATH="$(CURDIR)/.venv/tools/prefix/bin:$(CURDIR)/.venv/mailpit/prefix/bin:$$PATH" $(PYTEST)
 
 lint:
 	$(call prepare,--all-extras)
