@@ -33,5 +33,5 @@ def entry_point(function: Function) -> Function:
 
 def source_digest() -> int:
     package = Path(__file__).parent
-    sources = [*sorted(package.glob("*.py")), package.parent / "units.py"]
+    sources = [*sorted(package.glob("*.py")), package / "margins.toml", package.parent / "units.py"]
     return int.from_bytes(hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()[:7])

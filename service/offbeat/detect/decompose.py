@@ -18,7 +18,7 @@ MONTH = 2_629_746_000_000
 YEAR = 12 * MONTH
 LATEST_REPETITIONS = 21
 MIN_GAIN = 0.03  # The share of the error that a season must remove.
-MIN_GAIN_ERRORS = 3.0  # And that gain in its own standard errors.
+MIN_GAIN_ERRORS = 3.5  # And that gain in its own standard errors.
 
 
 class Timeline(NamedTuple):
@@ -95,7 +95,9 @@ def _trend(timeline: Timeline, values: Floats) -> tuple[Floats, float]:
     lag = 7 if count >= 14 else 1
     slopes = (levels[lag:] - levels[:-lag]) / (middles[lag:] - middles[:-lag])
     slope = float(np.median(slopes))
-    if count < 6 or np.mean(np.abs(slopes - slope) < abs(slope) / 2) < 0.8:
+    # One step lies inside every long lag too, but inside only one short one.
+    gradual = np.median(np.diff(levels) / np.diff(middles)) * np.sign(slope) > abs(slope) / 3
+    if count < 6 or not gradual or np.mean(np.abs(slopes - slope) < abs(slope) / 2) < 0.8:
         slope = 0.0
     padded = np.pad(levels - slope * middles, 3, constant_values=np.nan)
     running = median_of_known(np.lib.stride_tricks.sliding_window_view(padded, 7).T)
@@ -132,7 +134,7 @@ def _free_period(timeline: Timeline, values: Floats) -> int | None:
     if abs(points - round(points)) * len(even) / points < 0.5:
         points = round(points)
     period = round(points * timeline.spacing)
-    return None if any(abs(period / known - 1) < 0.03 for known in (DAY, WEEK, MONTH, YEAR)) else period
+    return None if any(abs(period / known - 1) < 0.06 for known in (DAY, WEEK, MONTH, YEAR)) else period
 
 
 def _fit_season(timeline: Timeline, values: Floats, kind: int, period: int, bins: int) -> Season | None:
@@ -158,4 +160,5 @@ def _improves(before: Floats, after: Floats) -> bool:
     gains = np.abs(before) - np.abs(after)
     sizes = np.abs(before)
     cap = np.partition(sizes, -(len(sizes) // 200) - 2)[-(len(sizes) // 200) - 2]
-    return bool(gains.sum() > max(MIN_GAIN * np.minimum(sizes, cap).sum(), MIN_GAIN_ERRORS * np.linalg.norm(gains)))
+    chance = np.sqrt(2) * np.linalg.norm(np.minimum(gains, 0))  # A useless season would lose as much as it gains.
+    return bool(gains.sum() > max(MIN_GAIN * np.minimum(sizes, cap).sum(), MIN_GAIN_ERRORS * chance))

@@ -9,14 +9,21 @@ from offbeat.units import FAR_FUTURE, FAR_PAST, HOUR
 UNCHANGED, OPENED, CONTINUED, CLOSED = range(4)
 
 # An incident closes after this much calm. Calm is counted in samples, so a gap in the data closes nothing.
-QUIET_MICROS = 8 * HOUR
+QUIET_MICROS = 12 * HOUR
 MIN_QUIET_SAMPLES = 2
 MAX_QUIET_SAMPLES = 20
+NEAR_MISS = 0.8
 
 
 @step
 def quiet_samples(spacing: int) -> int:
     return min(max(QUIET_MICROS // max(spacing, 1), MIN_QUIET_SAMPLES), MAX_QUIET_SAMPLES)
+
+
+@step
+def calm_of(score: float) -> float:
+    """A near miss counts for little, so that a series that hovers at its limit stays in one incident."""
+    return 0.25 if score > NEAR_MISS else 1.0
 
 
 @step
@@ -28,15 +35,15 @@ def advance_incident(model: np.void, time: int, value: float, result: np.void, f
         watch["anomalous_since"] = FAR_PAST
         if not is_open:
             return UNCHANGED
-        if watch["quiet_samples"] == 0:
+        if watch["calm"] == 0:
             watch["normal_since"] = time
-        watch["quiet_samples"] += 1
-        if watch["quiet_samples"] < quiet_samples(model["step"]):
+        watch["calm"] += calm_of(result["score"])
+        if watch["calm"] < quiet_samples(model["step"]):
             return UNCHANGED
         close_incident(model, time, Ending.RECOVERED.value)
         return CLOSED
 
-    watch["quiet_samples"] = 0
+    watch["calm"] = 0
     if is_open:
         incident["last_anomaly_at"] = time
         incident["peak_score"] = max(incident["peak_score"], result["score"])
@@ -53,7 +60,7 @@ def advance_incident(model: np.void, time: int, value: float, result: np.void, f
 def close_incident(model: np.void, time: int, ending: int) -> None:
     """The caller takes the closed record, and then clears its `started_at`."""
     incident, watch = model["incident"], model["watch"]
-    incident["ended_at"] = watch["normal_since"] if watch["quiet_samples"] else time
+    incident["ended_at"] = watch["normal_since"] if watch["calm"] else time
     incident["closed_at"] = time
     incident["ending"] = ending
     watch["anomalous_since"] = FAR_PAST

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from offbeat.detect.compiled import entry_point, source_digest, step
 from offbeat.detect.incidents import CLOSED, OPENED, UNCHANGED, advance_incident, close_incident
+from offbeat.detect.judge import MAX_SCORE, judge
+from offbeat.detect.level import adapt_to_profile, forget_errors
 from offbeat.detect.records import Ending, Reason, Status
+from offbeat.detect.rhythm import find_rhythm, rebase_rhythm
 from offbeat.detect.schedule import note_first_sample, note_gap, request_fit_if_due
 from offbeat.detect.summary import LARGEST_VALUE
-from offbeat.detect.views import MAX_SCORE, install, judge
+from offbeat.detect.tails import forget_peaks_above
 from offbeat.units import FAR_PAST
 
 LARGEST_FLOAT = float(np.finfo(np.float64).max)
@@ -57,17 +60,22 @@ def _apply_rule(model: np.void, rule: np.void, value: float, result: np.void) ->
 
 
 @step
-def _take_profile(model: np.void, profile: np.void, time: int, local: int) -> None:
+def take_profile(model: np.void, profile: np.void, time: int, local: int) -> None:
     model["fit_failed"] = not profile["fitted"]
     if profile["fitted"]:
-        install(model, profile, time, local)
+        rebase_rhythm(model, profile, local - time)
+        adapt_to_profile(model, profile, time, local)
         model["profile"] = profile
+    error_scale = find_rhythm(model, time)
+    if error_scale < math.inf:
+        forget_errors(model)
+        forget_peaks_above(model, error_scale)
     model["profile_through"] = model["fit_through"]
     model["fit_since"] = model["fit_through"] = model["fit_applies"] = FAR_PAST
 
 
 @step
-def _take_sample(
+def take_sample(
     model: np.void,
     rule: np.void,
     time: int,
@@ -75,7 +83,7 @@ def _take_sample(
     holiday: bool,
     value: float,
     result: np.void,
-    scratch: NDArray[np.float64],
+    scratch: np.void,
 ) -> int:
     """Fills in the sample's result, and says what became of the model's incident."""
     _start_result(model, rule, value, result)
@@ -126,9 +134,9 @@ def _compile(digest: int) -> Callable[..., tuple[int, int]]:
         results: NDArray[np.void],
         incidents: NDArray[np.void],
         incident_series: NDArray[np.int64],
-        scratch: NDArray[np.float64],
+        scratches: NDArray[np.void],
     ) -> tuple[int, int]:
-        reported = 0
+        reported, scratch = 0, scratches[0]
         for k in range(len(rows)):
             model, rule, profile_row = models[rows[k]], rules[rule_ids[k]], profile_rows[k]
             if model["fit_through"] == FAR_PAST:
@@ -138,9 +146,9 @@ def _compile(digest: int) -> Callable[..., tuple[int, int]]:
                 if model["fit_through"] != FAR_PAST and times[i] >= model["fit_applies"]:
                     if profile_row < 0:
                         break
-                    _take_profile(model, profiles[profile_row], times[i], local[i])
+                    take_profile(model, profiles[profile_row], times[i], local[i])
                     profile_row = -1
-                event = _take_sample(model, rule, times[i], local[i], holiday[i], values[i], results[i], scratch)
+                event = take_sample(model, rule, times[i], local[i], holiday[i], values[i], results[i], scratch)
                 done[k] += 1
                 changed = event != CLOSED and (changed or event != UNCHANGED)
                 if event == CLOSED:

@@ -19,6 +19,7 @@ from offbeat.units import DAY, SECOND, WEEK, describe_duration
 MIN_SLOTS = 6
 TEST_POINTS = 500
 SVM_POINTS = 400
+NOISE_PRIOR_SAMPLES = 20
 MIN_SVM_POINTS = 48
 SEASON_WORDS = {
     DAILY: "daily",
@@ -42,7 +43,7 @@ def learn(slots: NDArray[np.void], through: int, rule: Rule) -> Fit:
     try:
         with np.errstate(all="ignore"):
             description = _fill(profile, slots, rule) if len(slots) >= MIN_SLOTS else _describe(profile, [], None)
-        if not all(np.isfinite(profile[name]).all() for name in ("table", "unit", "slope", "noise", "unexplained")):
+        if not all(np.isfinite(profile[name]).all() for name in ("table", "unit", "slope", "noise", "error_scale")):
             raise ArithmeticError("the profile is not finite")
     except Exception as error:  # One series' odd history must not stop the others.
         blank = _blank_profile()
@@ -63,19 +64,34 @@ def _fill(profile: np.void, slots: NDArray[np.void], rule: Rule) -> dict[str, An
     verdict = check_stationarity((parts.trend + parts.residual)[-TEST_POINTS:], "quick")
     profile["stationary"] = verdict is not None and verdict.stationary
     profile["slope"] = 0.0 if profile["stationary"] else parts.slope
+    profile["level"] = np.median((parts.trend + parts.residual)[-max(DAY // parts.timeline.spacing, 5) :])
     errors = parts.residual + slots["value"] - slots["mean"]
     swings = slots["value"] - parts.trend
-    if parts.seasons and (spread := np.quantile(np.abs(swings), 0.98)):
-        profile["unexplained"] = np.clip(np.quantile(np.abs(errors), 0.98) / spread, 1e-3, 1)
+    if parts.seasons and (spread := _spread(swings)):
+        profile["unexplained"] = np.clip(_spread(errors) / spread, 1e-3, 1)
     hours = parts.timeline.local % DAY * NOISE_BINS // DAY
     profile["noise"] = _noise_by_hour(parts, hours, errors)
-    _store_svm(profile, swings, errors / profile["noise"][hours])
+    errors /= profile["noise"][hours]
+    profile["error_scale"] = _capped_sizes(errors, 10).max() / 1.65
+    _store_svm(profile, swings, errors)
     return _describe(profile, parts.seasons, verdict)
+
+
+def _capped_sizes(values: Floats, one_in: int) -> Floats:
+    """Absolute values, the largest one in so many cut down to the next."""
+    sizes, rank = np.abs(values), -(len(values) // one_in) - 2
+    capped: Floats = np.minimum(sizes, np.partition(sizes, rank)[rank])
+    return capped
+
+
+def _spread(values: Floats) -> float:
+    return float(np.linalg.norm(_capped_sizes(values, 200)))
 
 
 def _store_seasons(profile: np.void, seasons: list[Season]) -> None:
     profile["season_count"] = len(seasons)
     profile["unit"] = max((np.abs(season.table).max() for season in seasons), default=0.0) or 1.0
+    profile["kinds"] = sum(1 << season.kind for season in seasons)
     start = 0
     for stored, season in zip(profile["seasons"], seasons, strict=False):
         for field in ("period", "shift", "bins", "kind", "coarse"):
@@ -86,18 +102,25 @@ def _store_seasons(profile: np.void, seasons: list[Season]) -> None:
 
 
 def _noise_by_hour(parts: Decomposition, hours: NDArray[np.int64], errors: Floats) -> Floats:
-    sizes = np.abs(np.diff(errors, prepend=errors[0]))
-    sizes = np.minimum(sizes, np.quantile(sizes, 0.98))
+    sizes = _capped_sizes(np.diff(errors, prepend=errors[0]), 50)
     if parts.timeline.span < 2 * DAY or not sizes.any():
         return np.ones(NOISE_BINS)
 
-    def pooled(totals: Floats) -> Floats:
-        return 2 * totals + np.roll(totals, 1) + np.roll(totals, -1)
+    def by_hour(chosen: NDArray[np.bool_]) -> Floats:
+        totals = np.bincount(hours[chosen], relative[chosen], NOISE_BINS)
+        counts = np.bincount(hours[chosen], minlength=NOISE_BINS)
+        return np.log((_pooled(totals) + NOISE_PRIOR_SAMPLES) / (_pooled(counts) + NOISE_PRIOR_SAMPLES))
 
-    prior = 40
-    totals = pooled(np.bincount(hours, sizes / sizes.mean(), NOISE_BINS).astype(np.float64))
-    counts = pooled(np.bincount(hours, minlength=NOISE_BINS).astype(np.float64))
-    return np.clip((totals + prior) / (counts + prior), 0.4, 3)
+    # Only as much of the pattern counts as odd and even days agree on.
+    relative, odd_day = sizes / sizes.mean(), parts.timeline.local // DAY % 2 == 1
+    odd, even = by_hour(odd_day), by_hour(~odd_day)
+    agreement = max(1 - np.var(odd - even) / (np.var(odd + even) + 1e-9), 0.0) ** 2
+    noise: Floats = np.clip(np.exp(agreement * by_hour(np.ones_like(odd_day))), 0.4, 3)
+    return noise
+
+
+def _pooled(by_hour: NDArray[Any]) -> Floats:
+    return np.convolve(np.concatenate([by_hour[-1:], by_hour, by_hour[:1]]), [1.0, 2.0, 1.0], "valid")
 
 
 def _store_svm(profile: np.void, swings: Floats, errors: Floats) -> None:

@@ -10,7 +10,7 @@ from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
 # Raise this with every change to results: stored models are then rebuilt from their samples.
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 MAX_SEASONS = 4
 TABLE_SIZE = 1152
@@ -19,11 +19,12 @@ MAX_SUPPORT_VECTORS = 24
 SVM_FEATURES = 3
 TAIL_BLOCKS = 48
 RECENT_GAPS = 9
+RHYTHM_TICKS = 512
 
-# The views of a sample. The first few have a second tail, for falls, at their number plus one.
-VALUE, RESIDUAL, SURPRISE, SHORT_MEAN, MEDIUM_MEAN, LONG_MEAN = range(0, 12, 2)
-VOLATILITY, FLAT_RUN, PATTERN = range(12, 15)
-TAILS = 15
+# The views of a sample, numbered by their tails. Those before VOLATILITY have a second tail, for falls, one higher.
+VALUE, RESIDUAL, SURPRISE, JUMP, MEDIUM_MEAN, LONG_MEAN, VALUE_MEAN = range(0, 14, 2)
+VOLATILITY, FLAT_RUN, PATTERN = range(14, 17)
+TAILS = 17
 
 SEASON = np.dtype(
     [
@@ -41,11 +42,14 @@ PROFILE = np.dtype(
     [
         ("fitted", "?"),
         ("stationary", "?"),
+        ("kinds", "u1"),  # Of its seasons, a bit each.
         ("season_count", "i4"),
         ("support_vectors", "i4"),
         ("unit", "f8"),  # Of the table, which as float32 could not hold every series' own.
+        ("level", "f8"),  # At the end of the history.
         ("slope", "f8"),  # Of the level, per microsecond.
         ("unexplained", "f8"),  # The share of the spread that the seasons leave.
+        ("error_scale", "f8"),  # One σ of what they leave, if that were Gaussian.
         ("seasons", SEASON, (MAX_SEASONS,)),
         ("svm_centre", "f8", (SVM_FEATURES,)),
         ("svm_scale", "f8", (SVM_FEATURES,)),
@@ -63,7 +67,20 @@ WATCH = np.dtype(
     [
         ("anomalous_since", "i8"),  # Start of the run of anomalies that `for` is timing; FAR_PAST outside one.
         ("normal_since", "i8"),
-        ("quiet_samples", "i8"),
+        ("calm", "f8"),
+    ],
+    align=True,
+)
+
+RHYTHM = np.dtype(
+    [
+        ("tick_micros", "i8"),  # 0 for a series too slow to need this.
+        ("origin", "i8"),
+        ("tick", "i8"),  # The latest one in the ring.
+        ("lag", "i8"),  # The period in ticks; 0 if there is none.
+        ("unit", "f8"),
+        ("mean", "f8"),
+        ("ring", "f4", (RHYTHM_TICKS,)),
     ],
     align=True,
 )
@@ -90,27 +107,57 @@ MODEL = np.dtype(
         ("profile_through", "i8"),
         ("fit_failed", "?"),
         ("gaps", "i8", (RECENT_GAPS,)),
-        # The forecast, and what the views remember.
-        ("centre", "f8"),
+        # The forecast is level + gain × seasons.
         ("level", "f8"),
-        ("fast_mean", "f8"),
-        ("means", "f8", (3,)),
-        ("volatility", "f8"),
-        ("flat_run", "f8"),
-        ("resolution", "f8"),
-        # A stretch outside the band, whether or not the rule cares about it.
+        ("gain", "f8"),
+        ("seasonal_power", "f8"),
+        # What the forecast was before the latest new level, in case the series goes back.
+        ("former_level", "f8"),
+        ("former_gain", "f8"),
+        ("former_until", "i8"),
+        ("former_error", "f8"),
+        ("current_error", "f8"),
+        # A stretch of anomalies, whether or not the rule cares about them.
         ("away_since", "i8"),
-        ("away_quiet", "i8"),
-        ("away_shift", "f8"),
+        ("away_calm", "f8"),
+        ("away_moments", "f8", (6,)),
+        ("away_peaks", "f8", (TAILS,)),
+        ("accepted", "f8", (TAILS,)),
+        ("settling_until", "i8"),
+        # What the views remember.
+        ("centre", "f8"),
+        ("recent_value", "f8"),
+        ("recent_error", "f8"),
+        ("short_mean", "f8"),
+        ("medium_mean", "f8"),
+        ("long_mean", "f8"),
+        ("value_mean", "f8"),
+        ("ordinary_mean", "f8"),
+        ("ordinary_variance", "f8"),
+        ("volatility", "f8"),
+        ("jump_scale", "f8"),
+        ("flat_run", "f8"),
+        ("previous", "f8"),
+        ("last_change", "f8"),
+        ("resolution", "f8"),
         # The tails.
         ("block_size", "i8"),
         ("block_fill", "i8"),
         ("blocks", "i8"),
-        ("views", "f8", (TAILS,)),
+        ("tails_from_count", "i8"),
+        ("tails_from_time", "i8"),
+        ("limits_count", "i8"),  # How many samples the limits rest on; 0 while there are none.
+        ("limits_due", "?"),
+        ("ordinary_deviations", "f8"),
+        ("ordinary_leeway", "f8"),
         ("peaks", "f8", (TAILS,)),
         ("usual", "f8", (TAILS,)),
+        ("reach", "f8", (TAILS,)),
         ("limits", "f8", (TAILS,)),
+        ("band_limits", "f8", (JUMP,)),
+        ("log_records", "f4", (TAILS,)),
         ("log_peaks", "f4", (TAILS, TAIL_BLOCKS)),  # As logarithms, so that float32 serves any unit.
+        ("rhythm", RHYTHM),
         ("profile", PROFILE),
     ],
     align=True,
@@ -136,7 +183,8 @@ def new_models(count: int) -> NDArray[np.void]:
     models["watch"]["anomalous_since"] = FAR_PAST
     models["last_value"] = np.nan
     models["non_negative"] = True
-    models["block_size"] = 1
+    models["block_size"] = models["gain"] = 1
+    models["former_until"] = models["settling_until"] = FAR_PAST
     models["profile"]["unexplained"] = 1
     models["profile"]["noise"] = 1
     return models

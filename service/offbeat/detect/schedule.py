@@ -10,6 +10,7 @@ from offbeat.units import DAY, FAR_PAST, HOUR, MINUTE
 
 MIN_FIT_SAMPLES = 12
 FIRST_FIT_AGE = HOUR
+MATURE_AGE = 21 * DAY  # From then on one more day changes little, and a series learns every other day.
 MAX_GRACE = 6 * HOUR
 # History to learn from: four weeks and a day at least, and for sparser series enough to show months and years.
 MIN_HISTORY = 29 * DAY
@@ -52,7 +53,7 @@ def request_fit_if_due(model: np.void, time: int) -> None:
     model["fit_since"] = max(time - history, model["first_time"]) // DAY * DAY
     model["fit_through"] = time
     model["fit_applies"] = time + min(max(age // 8, MINUTE), MAX_GRACE)
-    longest = max(DAY, 4 * spacing)
+    longest = max(DAY if age < MATURE_AGE else 2 * DAY, 4 * spacing)
     if age // 2 < longest:
         model["next_fit"] = time + age // 2
     else:

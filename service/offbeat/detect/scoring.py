@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.detect.kernel import score_all
-from offbeat.detect.model import PROFILE, TAIL_BLOCKS, new_models
-from offbeat.detect.records import INCIDENT, RESULT
+from offbeat.detect.limits import new_scratch
+from offbeat.detect.model import PROFILE, new_models
+from offbeat.detect.records import INCIDENT, RESULT, Status
 from offbeat.detect.rulebook import Rulebook
 from offbeat.detect.seasons import DAILY, locate_all
 from offbeat.detect.tails import MIN_BLOCKS
@@ -65,7 +66,7 @@ def score(
         results,
         incidents,
         incident_series,
-        np.empty(TAIL_BLOCKS),
+        new_scratch(),
     )
     return Scored(done, results, incidents[:reported].copy(), incident_series[:reported].copy())
 
@@ -80,8 +81,8 @@ def warm_up() -> None:
 
 def waiting_for(model: np.void) -> str:
     """What a series that is still learning lacks, or "" if it lacks nothing."""
-    missing = MIN_BLOCKS + 1 - int(model["count"])
-    if missing < 0:
+    missing = MIN_BLOCKS - int(model["blocks"]) + (not model["count"])
+    if missing < 0 or model["status"] != Status.LEARNING:
         return ""
     wait = f", about {describe_duration((missing + 1) * int(model['step']))}" if model["step"] else ""
     return f"{missing + 1} more sample{'s' if missing else ''}{wait}"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from offbeat.detect.compiled import entry_point, source_digest, step
 from offbeat.detect.model import NOISE_BINS
-from offbeat.units import DAY, WEEK
+from offbeat.units import DAY, HOUR, WEEK
 
 # DAILY_SPLIT has two tables, one for working days and one for days off. CYCLE is any fixed period, in UTC.
 DAILY, DAILY_SPLIT, WEEKLY, MONTHLY, YEARLY, CYCLE = range(6)
@@ -71,6 +71,16 @@ def seasonal_at(profile: np.void, time: int, local: int, holiday: bool) -> tuple
         if season["coarse"]:
             slack += abs(after - before)
     return total * profile["unit"], slack * profile["unit"]
+
+
+@step
+def holiday_range(profile: np.void, time: int, local: int, lowest: float, highest: float) -> tuple[float, float]:
+    """Widens what a day off would bring to what a working day would: not everyone keeps every holiday."""
+    working, slack = seasonal_at(profile, time, local, False)
+    if not profile["kinds"] & (1 << DAILY_SPLIT | 1 << WEEKLY):  # With no days off to go by, as quiet as the night.
+        for hour in range(24):
+            lowest = min(lowest, seasonal_at(profile, time, local + hour * HOUR, False)[0])
+    return min(lowest, working - slack), max(highest, working + slack)
 
 
 @step

@@ -1,55 +1,119 @@
-"""Limits from each view's own tail: the peaks of past blocks of samples, extrapolated."""
+"""What each view remembers of its past: its peak in each of the latest blocks of samples, and its record."""
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offbeat.detect.compiled import step
-from offbeat.detect.model import TAIL_BLOCKS, TAILS
-from offbeat.units import HOUR
+from offbeat.detect.model import JUMP, LONG_MEAN, MEDIUM_MEAN, RESIDUAL, TAIL_BLOCKS, TAILS, VALUE_MEAN, VOLATILITY
+from offbeat.units import FAR_PAST, HOUR
 
 BLOCK_MICROS = 6 * HOUR
 MIN_BLOCK_SAMPLES = 4
 MIN_BLOCKS = 12
-NO_PEAK = -400.0
+NO_PEAK = -400.0  # The logarithm that stands for zero.
+GLITCH = 1000.0  # In a series that keeps moving, a peak so many times any other sets no record.
+RECORD_FADE = 0.003  # Per block: a record counts half after about two months.
+
+# Places among a tail's sorted peaks.
+LOW, MEDIAN, HIGH, HIGHER, CONNECTED, RECURRING = range(6)
+RANKS = 6
+OUTLIER_GAP = 0.45  # A peak this far above the next, in logarithms, is an outlier and no part of the tail.
+RECURRING_PEAKS, RECURRING_WITHIN = 6, 0.3  # So many peaks of about one height are a habit and not a fault.
 
 
 @step
-def record_peaks(model: np.void) -> bool:
-    """Takes the current views into the block, and says whether that completed it."""
-    views, peaks, log_peaks = model["views"], model["peaks"], model["log_peaks"]
+def log_size(size: float) -> float:
+    return math.log(size) if size > 1e-170 else NO_PEAK
+
+
+@step
+def opposite(tail: int) -> int:
+    return tail ^ 1 if tail < VOLATILITY else tail
+
+
+@step
+def restart_tails(model: np.void, time: int) -> None:
+    """The series learns its noise afresh, as if it were new."""
+    model["blocks"] = model["block_fill"] = model["limits_count"] = 0
+    model["block_size"], model["tails_from_count"], model["tails_from_time"] = 1, model["count"], time
+    model["recent_value"] = model["ordinary_mean"] = model["previous"]
+    model["settling_until"] = FAR_PAST
+    for tail in range(TAILS):
+        model["peaks"][tail] = 0.0
+
+
+@step
+def record_peaks(model: np.void, views: NDArray[np.float64]) -> bool:
+    """Takes a sample's views into the current block, and says whether the limits are due for an update.
+
+    Blocks start as single samples, and merge in pairs until they are about six hours long.
+    """
+    peaks = model["peaks"]
     for tail in range(TAILS):
         peaks[tail] = max(peaks[tail], views[tail])
-    model["block_fill"] += 1
-    if model["block_fill"] < model["block_size"]:
+    model["block_fill"] = (model["block_fill"] + 1) % model["block_size"]
+    if model["block_fill"] or model["away_since"] != FAR_PAST:  # However long an outage lasts, it spoils one block.
         return False
-    full_size = max(BLOCK_MICROS // max(model["step"], 1), MIN_BLOCK_SAMPLES)
-    blocks = model["blocks"]
-    grow = blocks == TAIL_BLOCKS and 3 * model["block_size"] <= 2 * full_size
-    kept = blocks // 2 if grow else min(blocks, TAIL_BLOCKS - 1)
-    for tail in range(TAILS):
-        row = log_peaks[tail]
-        for block in range(kept):
-            row[block] = max(row[2 * block], row[2 * block + 1]) if grow else row[block + blocks - kept]
-        row[kept] = math.log(peaks[tail]) if peaks[tail] > 1e-170 else NO_PEAK
-        peaks[tail] = 0.0
-    if grow:
+    full_size = max(BLOCK_MICROS // model["step"], MIN_BLOCK_SAMPLES)
+    young = 3 * model["block_size"] <= 2 * full_size
+    merge = young and model["blocks"] == TAIL_BLOCKS
+    _close_block(model, merge)
+    if merge:
         model["block_size"] *= 2
-    model["blocks"], model["block_fill"] = kept + 1, 0
-    return True
+    elif model["block_size"] > 2 * full_size:  # The series has slowed down.
+        model["block_size"] //= 2
+    blocks: int = model["blocks"]
+    return blocks >= MIN_BLOCKS and (blocks % 2 == 0 or not young)
 
 
 @step
-def update_limits(model: np.void, ranked: np.ndarray) -> None:
+def _close_block(model: np.void, merge: bool) -> None:
     blocks = model["blocks"]
-    widen = 1 + 2 / math.sqrt(model["block_size"])
+    keeps_moving = model["limits_count"] > 0 and model["resolution"] < model["usual"][VOLATILITY]
+    kept = blocks // 2 if merge else min(blocks, TAIL_BLOCKS - 1)
     for tail in range(TAILS):
-        for block in range(blocks):
-            peak, place = model["log_peaks"][tail, block], block
-            while place and ranked[place - 1] > peak:
-                ranked[place] = ranked[place - 1]
-                place -= 1
-            ranked[place] = peak
-        median, high = math.exp(ranked[blocks // 2]), math.exp(ranked[blocks * 4 // 5])
-        model["usual"][tail] = high
-        model["limits"][tail] = widen * (1.8 * high + 2.5 * (high - median))
+        row, peak = model["log_peaks"][tail], log_size(model["peaks"][tail])
+        if kept < blocks:
+            for block in range(kept):
+                row[block] = max(row[2 * block], row[2 * block + 1]) if merge else row[block + 1]
+        row[kept], model["peaks"][tail] = peak, 0.0
+        if keeps_moving and peak > log_size(GLITCH * model["reach"][tail]):
+            peak = NO_PEAK
+        model["log_records"][tail] = max(model["log_records"][tail] - RECORD_FADE, peak) if blocks else peak
+    model["blocks"], model["block_fill"] = kept + 1, 0
+
+
+@step
+def rank_peaks(row: NDArray[np.float32], blocks: int, ranked: NDArray[np.float32], ranks: NDArray[np.float64]) -> None:
+    for block in range(blocks):
+        place = 0
+        for other in range(block):  # Counting has no branches to mispredict, and beats sorting at this size.
+            place += row[other] <= row[block]
+        for other in range(block + 1, blocks):
+            place += row[other] < row[block]
+        ranked[place] = row[block]
+    last = blocks - 1
+    ranks[LOW], ranks[MEDIAN], ranks[HIGH] = ranked[last // 4], ranked[blocks // 2], ranked[last * 4 // 5]
+    ranks[HIGHER] = ranked[last - max(blocks // 12, 2)]
+    connected = lowest = last * 7 // 10
+    while connected < last and ranked[connected + 1] - ranked[connected] < OUTLIER_GAP:
+        connected += 1
+    recurring = last
+    while recurring > lowest and ranked[recurring] - ranked[recurring + 1 - RECURRING_PEAKS] > RECURRING_WITHIN:
+        recurring -= 1
+    ranks[CONNECTED], ranks[RECURRING] = ranked[connected], ranked[recurring]
+
+
+@step
+def forget_peaks_above(model: np.void, error_scale: float) -> None:
+    """Once a season is known, the errors made without it say nothing about those to come."""
+    for tail in range(RESIDUAL, VALUE_MEAN):
+        if not JUMP <= tail < MEDIUM_MEAN:
+            most = log_size(error_scale * (4.5 if tail < MEDIUM_MEAN else 3.0 if tail < LONG_MEAN else 2.0))
+            model["peaks"][tail] = min(model["peaks"][tail], math.exp(most))
+            model["log_records"][tail] = min(model["log_records"][tail], most)
+            for block in range(model["blocks"]):
+                model["log_peaks"][tail, block] = min(model["log_peaks"][tail, block], most)
+    model["limits_due"] = True

@@ -1,0 +1,157 @@
+"""The forecast's moving parts: the level, the strength of the seasons, and what happens after a lasting change."""
+
+import math
+
+import numpy as np
+
+from offbeat.detect.compiled import step
+from offbeat.detect.incidents import calm_of, quiet_samples
+from offbeat.detect.model import RESIDUAL, SURPRISE, TAILS, VALUE
+from offbeat.detect.seasons import seasonal_at
+from offbeat.detect.tails import forget_peaks_above, opposite, restart_tails
+from offbeat.units import DAY, FAR_PAST, HOUR
+
+# How long the level takes to follow a change, by the verdict of the stationarity tests.
+STEADY_LEVEL_MICROS = DAY
+MOVING_LEVEL_MICROS = 12 * HOUR
+MAX_LEVEL_RATE = 0.1
+# Anomalies that last this long are the new normal. A young series waits only a share of its age.
+NEW_LEVEL_MICROS = DAY
+NEW_LEVEL_STEPS = 7
+NEW_LEVEL_AGE_SHARE = 4
+MIN_GAIN_CHANGE = 0.15
+FORMER_LEVEL_WAITS = 7  # For this many such waits, going back to the old level is no anomaly.
+
+
+@step
+def advance_level(model: np.void, time: int, x: float, seasonal: float) -> None:
+    """Carries the level to the sample's time, and back to the former level if the series has plainly returned there."""
+    growth = model["profile"]["slope"] * (time - model["last_time"])
+    model["level"] += growth
+    model["centre"] += growth
+    model["recent_value"] += growth
+    if time >= model["former_until"]:
+        return
+    model["former_level"] += growth
+    current = abs(x - model["level"] - model["gain"] * seasonal)
+    former = abs(x - model["former_level"] - model["former_gain"] * seasonal)
+    model["current_error"] += (current - model["current_error"]) * 0.8
+    model["former_error"] += (former - model["former_error"]) * 0.8
+    usual = max(model["usual"][RESIDUAL], model["usual"][RESIDUAL + 1])
+    if current > usual and former < current / 2 and model["former_error"] < model["current_error"]:
+        # One stray sample may do this, so the way back stays open for a moment.
+        _move_level(model, model["former_level"], model["former_gain"], time + 8 * model["step"])
+
+
+@step
+def _move_level(model: np.void, level: float, gain: float, former_until: int) -> None:
+    model["centre"] += level - model["level"]
+    model["recent_value"] += level - model["level"]
+    model["ordinary_mean"] += level - model["level"]
+    model["former_level"], model["former_gain"], model["former_until"] = model["level"], model["gain"], former_until
+    model["level"], model["gain"] = level, gain
+    model["former_error"] = model["current_error"] = model["value_mean"] = 0.0
+    forget_errors(model)
+
+
+@step
+def forget_errors(model: np.void) -> None:
+    model["recent_error"] = model["short_mean"] = model["medium_mean"] = model["long_mean"] = 0.0
+
+
+@step
+def follow(model: np.void, x: float, seasonal: float, error: float) -> None:
+    """Learns from a normal sample, whose error the caller has clipped."""
+    horizon = STEADY_LEVEL_MICROS if model["profile"]["stationary"] else MOVING_LEVEL_MICROS
+    rate, at_first = min(model["step"] / horizon, MAX_LEVEL_RATE), 1 / (model["count"] + 1)
+    model["level"] += max(rate, at_first) * error
+    reach = 2 * max(model["reach"][VALUE], model["reach"][VALUE + 1]) if model["limits_count"] else math.inf
+    model["centre"] += max(rate / 30, at_first) * min(max(x - model["centre"], -reach), reach)
+    if model["gain"] != 1 and model["seasonal_power"]:
+        pull = error * seasonal / (model["seasonal_power"] + error * error + rate * seasonal * seasonal)
+        model["gain"] = max(model["gain"] + rate / 4 * pull, 0.0)
+
+
+@step
+def track_departure(model: np.void, time: int, x: float, seasonal: float, worst: float, views: np.ndarray) -> bool:
+    """Follows a stretch of anomalies, and says whether it has just lasted long enough to become the new normal."""
+    moments = model["away_moments"]  # Sums of 1, season, error, season², season × error, and change.
+    if model["away_since"] == FAR_PAST:
+        if worst <= 1:
+            return False
+        model["away_since"] = time
+        moments[0] = moments[1] = moments[2] = moments[3] = moments[4] = moments[5] = 0.0
+        for tail in range(TAILS):
+            model["away_peaks"][tail] = 0.0
+    model["away_calm"] = 0.0 if worst > 1 else model["away_calm"] + calm_of(worst)
+    if model["away_calm"] >= quiet_samples(model["step"]):
+        model["away_since"] = FAR_PAST
+        model["medium_mean"] = model["long_mean"] = model["value_mean"] = 0.0  # Or they would raise it again.
+        return False
+
+    age = model["away_since"] - model["first_time"]
+    wait = max(min(NEW_LEVEL_MICROS, age // NEW_LEVEL_AGE_SHARE), NEW_LEVEL_STEPS * model["step"])
+    if time - model["away_since"] >= wait // 4:  # The first part is the change itself, and often its overshoot.
+        error = x - model["level"] - model["gain"] * seasonal
+        terms = (1.0, seasonal, error, seasonal * seasonal, seasonal * error, abs(model["last_change"]))
+        for k, term in enumerate(terms):
+            moments[k] += term
+    if time - model["away_since"] >= wait // 2:
+        for tail in range(TAILS):
+            model["away_peaks"][tail] = max(model["away_peaks"][tail], views[tail])
+    if worst <= 1 or time - model["away_since"] < wait or moments[0] < 3:
+        return False
+    _settle(model, time, wait)
+    return True
+
+
+@step
+def _settle(model: np.void, time: int, wait: int) -> None:
+    """Refits level and gain to the stretch, by least squares."""
+    moments = model["away_moments"]
+    seasonal, error = moments[1] / moments[0], moments[2] / moments[0]
+    variance = moments[3] / moments[0] - seasonal * seasonal
+    extra_gain = 0.0
+    if variance > model["seasonal_power"] / 8 > 0:
+        extra_gain = min(max((moments[4] / moments[0] - seasonal * error) / variance, -model["gain"]), 100.0)
+    if abs(extra_gain) < MIN_GAIN_CHANGE:
+        extra_gain = 0.0
+    level = model["level"] + error - extra_gain * seasonal
+    _move_level(model, level, min(model["gain"] + extra_gain, 100.0), time + FORMER_LEVEL_WAITS * wait)
+    model["away_since"], model["settling_until"] = FAR_PAST, time + 6 * wait
+    for tail in range(TAILS):
+        model["accepted"][tail] = max(model["away_peaks"][tail], model["away_peaks"][opposite(tail)])
+    known_change = 2 * max(model["reach"][SURPRISE], model["reach"][SURPRISE + 1])
+    if moments[5] / moments[0] > known_change + abs(extra_gain) * math.sqrt(model["seasonal_power"]):  # Far noisier.
+        restart_tails(model, time)
+    if model["flat_run"] > 2:
+        model["flat_run"] = -math.inf  # Until the value changes.
+
+
+@step
+def adapt_to_profile(model: np.void, profile: np.void, time: int, local: int) -> None:
+    """Keeps the forecast where it was when its seasons are replaced, and trims the tails if they explain more."""
+    old, points = model["profile"], 28
+    stride = max(DAY // 24 * 25 // 4, min(model["step"], 366 * DAY))
+    reach = max(model["usual"][RESIDUAL], model["usual"][RESIDUAL + 1], 4 * profile["error_scale"])
+    shift = mean = power_old = power = product = 0.0
+    for point in range(points):
+        before, _ = seasonal_at(old, time - point * stride, local - point * stride, False)
+        after, _ = seasonal_at(profile, time - point * stride, local - point * stride, False)
+        shift += min(max(before - after, -reach), reach) / points
+        mean += after / points
+        power_old += before * before / points
+        power += after * after / points
+        product += before * after / points
+    gain = 1.0
+    if model["gain"] != 1 and product > 0.8 * math.sqrt(power) * math.sqrt(power_old) > 0:
+        gain = min(model["gain"] * product / power, 100.0)
+        gain = 1.0 if abs(gain - 1) < MIN_GAIN_CHANGE else gain
+    model["level"] += model["gain"] * (shift + mean) - gain * mean
+    model["gain"], model["seasonal_power"] = gain, max(power, profile["unit"] ** 2 / 16) if power else 0.0
+    if profile["kinds"] != old["kinds"] and profile["unexplained"] < old["unexplained"] / 2:
+        if model["away_since"] == FAR_PAST and time >= model["former_until"]:
+            model["level"] = profile["level"] + profile["slope"] * (time - model["fit_through"])
+        forget_errors(model)
+        if profile["error_scale"]:
+            forget_peaks_above(model, profile["error_scale"])
