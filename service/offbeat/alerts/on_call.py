@@ -11,6 +11,7 @@ from offbeat.rules import Rule
 from offbeat.selectors import parse_selector
 from offbeat.store.database import Transaction
 from offbeat.store.incidents import announce_ends
+from offbeat.store.series import list_series
 from offbeat.units import FAR_FUTURE, FAR_PAST, parse_duration, to_micros
 
 RESOLVED_BY_HAND = "resolved by hand"
@@ -128,6 +129,9 @@ def add_silence(
     if end <= start:
         raise OffbeatError("a silence must end after it starts")
     silence = Silence(0, match, start, end, every, timezone, comment, by)
+    if start < read_now(tx):  # What has been learned since must be unlearned.
+        covered = [series.id for series in list_series(tx) if series.is_selected_by(silence.series)]
+        tx.run("ask_for_replay", ids=covered, since=start)
     return replace(silence, id=tx.row("add_silence", **asdict(silence)).id)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from offbeat.detect.compiled import step
+from offbeat.detect.lessons import UNLEARNED
 from offbeat.detect.level import advance_level, follow, track_departure
 from offbeat.detect.limits import is_momentary, update_limits
 from offbeat.detect.model import (
@@ -61,14 +62,15 @@ def judge(
         _weigh(scratch, noise)
         worst = _score(model, rule, scratch, result)
 
-    if worst <= 1:
+    learns = scratch["mark"] != UNLEARNED or not model["limits_count"]
+    if worst <= 1 and learns:
         note_ordinary(model, x)
     if worst <= 1 and model["away_since"] == FAR_PAST:
         error = views[RESIDUAL] if holiday else (x - level - gain * seasonal - beat) / noise
         follow(model, x, seasonal, noise * clipped(model, model["usual"], RESIDUAL, error))
-    settled = track_departure(model, time, x - beat, seasonal, worst, views)
+    settled = track_departure(model, time, x - beat, seasonal, worst, views, scratch["mark"])
     note_rhythm(model, time, x - level - gain * seasonal, model["away_since"] == FAR_PAST and not settled)
-    if (not settled and record_peaks(model, views)) or worst > 1:
+    if (learns and not settled and record_peaks(model, views)) or worst > 1:
         model["limits_due"] = True
     # Limits stand still during an outage, or it would end by becoming usual.
     if model["limits_due"] and model["away_since"] == FAR_PAST and model["blocks"] >= MIN_BLOCKS:

@@ -28,7 +28,7 @@ def _blend(mean: float, value: float, rate: float) -> float:
 
 
 @step
-def _start_result(model: np.void, rule: np.void, value: float, result: np.void) -> None:
+def start_result(model: np.void, rule: np.void, value: float, result: np.void) -> None:
     first = model["count"] == 0
     model["cma"] = result["cma"] = value if first else _blend(model["cma"], value, 1 / (model["count"] + 1))
     model["ema"] = result["ema"] = value if first else _blend(model["ema"], value, rule["ema_rate"])
@@ -37,7 +37,7 @@ def _start_result(model: np.void, rule: np.void, value: float, result: np.void) 
 
 
 @step
-def _apply_rule(model: np.void, rule: np.void, value: float, result: np.void) -> None:
+def apply_rule(model: np.void, rule: np.void, value: float, result: np.void) -> None:
     """Applies `min_change`, `min` and `max` to the band and the verdict."""
     expected = result["expected"]
     if not math.isnan(expected):
@@ -86,7 +86,7 @@ def take_sample(
     scratch: np.void,
 ) -> int:
     """Fills in the sample's result, and says what became of the model's incident."""
-    _start_result(model, rule, value, result)
+    start_result(model, rule, value, result)
     if model["count"]:
         note_gap(model, time - model["last_time"])
     else:
@@ -98,7 +98,7 @@ def take_sample(
         )
         status = Status.LEARNING.value if math.isnan(result["score"]) else Status.WATCHING.value
         model["status"] = Status.FIT_FAILED.value if model["fit_failed"] else status
-        _apply_rule(model, rule, value, result)
+        apply_rule(model, rule, value, result)
         was_open = model["incident"]["started_at"] != FAR_PAST
         if settled and was_open and result["reason"] < Reason.ABOVE_MAX.value:
             close_incident(model, time, Ending.NEW_LEVEL.value)
@@ -128,6 +128,7 @@ def _compile(digest: int) -> Callable[..., tuple[int, int]]:
         local: NDArray[np.int64],
         holiday: NDArray[np.bool_],
         values: NDArray[np.float64],
+        marks: NDArray[np.uint8],
         profiles: NDArray[np.void],
         profile_rows: NDArray[np.int64],
         done: NDArray[np.int64],
@@ -148,6 +149,7 @@ def _compile(digest: int) -> Callable[..., tuple[int, int]]:
                         break
                     take_profile(model, profiles[profile_row], times[i], local[i])
                     profile_row = -1
+                scratch["mark"] = marks[i]
                 event = take_sample(model, rule, times[i], local[i], holiday[i], values[i], results[i], scratch)
                 done[k] += 1
                 changed = event != CLOSED and (changed or event != UNCHANGED)

@@ -6,7 +6,8 @@ import numpy as np
 
 from offbeat.detect.compiled import step
 from offbeat.detect.incidents import calm_of, quiet_samples
-from offbeat.detect.model import RESIDUAL, SURPRISE, TAILS, VALUE
+from offbeat.detect.lessons import NEW_NORMAL, NEW_NORMAL_ENDS, UNLEARNED
+from offbeat.detect.model import RESIDUAL, SURPRISE, TAILS, VALUE, VOLATILITY
 from offbeat.detect.seasons import seasonal_at
 from offbeat.detect.tails import forget_peaks_above, opposite, restart_tails
 from offbeat.units import DAY, FAR_PAST, HOUR
@@ -73,7 +74,9 @@ def follow(model: np.void, x: float, seasonal: float, error: float) -> None:
 
 
 @step
-def track_departure(model: np.void, time: int, x: float, seasonal: float, worst: float, views: np.ndarray) -> bool:
+def track_departure(
+    model: np.void, time: int, x: float, seasonal: float, worst: float, views: np.ndarray, mark: int
+) -> bool:
     """Follows a stretch of anomalies, and says whether it has just lasted long enough to become the new normal."""
     moments = model["away_moments"]  # Sums of 1, season, error, season², season × error, and change.
     if model["away_since"] == FAR_PAST:
@@ -89,9 +92,13 @@ def track_departure(model: np.void, time: int, x: float, seasonal: float, worst:
         model["medium_mean"] = model["long_mean"] = model["value_mean"] = 0.0  # Or they would raise it again.
         return False
 
+    if mark == UNLEARNED:
+        model["away_since"] = time  # The wait for a new level starts when this stretch ends.
+        return False
     age = model["away_since"] - model["first_time"]
     wait = max(min(NEW_LEVEL_MICROS, age // NEW_LEVEL_AGE_SHARE), NEW_LEVEL_STEPS * model["step"])
-    if time - model["away_since"] >= wait // 4:  # The first part is the change itself, and often its overshoot.
+    # The first part is the change itself, and often its overshoot.
+    if time - model["away_since"] >= wait // 4 or mark >= NEW_NORMAL:
         error = x - model["level"] - model["gain"] * seasonal
         terms = (1.0, seasonal, error, seasonal * seasonal, seasonal * error, abs(model["last_change"]))
         for k, term in enumerate(terms):
@@ -99,8 +106,11 @@ def track_departure(model: np.void, time: int, x: float, seasonal: float, worst:
     if time - model["away_since"] >= wait // 2:
         for tail in range(TAILS):
             model["away_peaks"][tail] = max(model["away_peaks"][tail], views[tail])
-    if worst <= 1 or time - model["away_since"] < wait or moments[0] < 3:
+    has_lasted = worst > 1 and time - model["away_since"] >= wait and moments[0] >= 3
+    if not (has_lasted or mark == NEW_NORMAL_ENDS):
         return False
+    if mark == NEW_NORMAL_ENDS:  # So soon after the change, it would still pass for noise.
+        model["volatility"] = min(model["volatility"], model["usual"][VOLATILITY])
     _settle(model, time, wait)
     return True
 

@@ -49,6 +49,7 @@ SCRATCH = np.dtype(
     [
         ("views", "f8", (TAILS,)),
         ("evidence", "f8", (TAILS,)),
+        ("mark", "u1"),
         ("deviations", "f8"),
         ("ranked", "f4", (TAIL_BLOCKS,)),
         ("ranks", "f8", (TAILS, RANKS)),

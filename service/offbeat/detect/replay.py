@@ -37,10 +37,11 @@ def replay(model: NDArray[np.void], rule: Rule, history: History, until: int = F
         profiles = np.zeros(0, PROFILE)
         through = int(model["fit_through"][0])
         if through != FAR_PAST and times[0] >= model["fit_applies"][0]:
-            fits.append(learn(history.slots(int(model["fit_since"][0]), through), through, rule))
+            slots = history.lessons.learnable(history.slots(int(model["fit_since"][0]), through))
+            fits.append(learn(slots, through, rule))
             profiles = np.frombuffer(bytearray(fits[-1].profile.tobytes()), PROFILE)
-        offsets = np.array([0, len(times)])
-        scored = score(model, row, rule_ids, rulebook, offsets, times, values, profiles, row + len(profiles) - 1)
+        offsets, marks = np.array([0, len(times)]), history.lessons.marks(times)
+        scored = score(model, row, rule_ids, rulebook, offsets, times, values, profiles, row + len(profiles) - 1, marks)
         done = int(scored.done[0])
         results[position - first :][:done].view(np.uint8)[:] = scored.results[:done].view(np.uint8)
         if len(scored.incidents):

@@ -35,11 +35,13 @@ def score(
     values: NDArray[np.float64],
     profiles: NDArray[np.void],
     profile_rows: NDArray[np.int64],
+    marks: NDArray[np.uint8] | None = None,
 ) -> Scored:
     """Series k is `models[rows[k]]`, updated in place, with the samples from `offsets[k]` to `offsets[k + 1]`.
 
     Samples are finite, rise strictly in time and follow the model's last. `profiles[profile_rows[k]]` answers the fit
     that the model has asked for, or the row is -1. A series stops before a sample that needs a profile it lacks.
+    `marks` are those of `lessons`, one a sample.
     """
     # Any other type or layout would compile the kernel again.
     rows, rule_ids, offsets, times, profile_rows = (
@@ -60,6 +62,7 @@ def score(
         local,
         holiday,
         np.require(values, np.float64, ["C", "A", "W"]),
+        np.zeros(len(times), np.uint8) if marks is None else marks,
         np.require(profiles, PROFILE, ["C", "A", "W"]),
         profile_rows,
         done,

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.detect.lessons import Lessons
 from offbeat.units import DAY, MINUTE
 
 SLOT_MICROS = 5 * MINUTE
@@ -48,6 +49,7 @@ class History:
         self.earlier = earlier
         self.times = times
         self.values = values
+        self.lessons = Lessons()
         self._slots: NDArray[np.void] | None = None
         self._slot_times = np.zeros(0, np.int64)
 

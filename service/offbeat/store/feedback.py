@@ -16,10 +16,12 @@ def give_verdict(tx: Transaction, incident_id: int, verdict: str | None) -> None
         raise OffbeatError(f"a verdict is one of {', '.join(map(repr, get_args(Verdict)))}, and not {verdict!r}")
     if not tx.row("lock_incident", id=incident_id):
         raise OffbeatError(f"there is no incident {incident_id}")
+    tx.run("replay_for_verdict", id=incident_id)  # For the one that is taken back.
     tx.run("forget_verdict", id=incident_id)
     tx.run("forget_ranks", id=incident_id)
     if verdict:
         tx.run("save_verdict", id=incident_id, verdict=verdict)
+        tx.run("replay_for_verdict", id=incident_id)
     if verdict in ("normal", "new normal"):
         announce_ends(tx, tx.rows("end_as_judged", id=incident_id, ending=f"called {verdict}"))
 

@@ -23,6 +23,7 @@ from offbeat.units import FAR_FUTURE, FAR_PAST, day_start
 from offbeat.worker.arrivals import are_live, keep_latest
 from offbeat.worker.derived import derive_rates, link_derived, mark_buckets
 from offbeat.worker.incidents import found, reconcile_incidents
+from offbeat.worker.lessons import read_lessons
 from offbeat.worker.policies import basis_of, policy_of
 from offbeat.worker.statuses import status_row
 
@@ -73,6 +74,7 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     if is_retracted.any() and len(samples):
         since = min(since, day_start(int(samples["time"][-1])))  # It may have been a chunk, and be the last day now.
     history = _StoredHistory(tx, series_id, start, samples)
+    history.lessons = read_lessons(tx, series, int(history.times.max(initial=after)))
     results, incidents, fits = _replay_with_checkpoints(tx, series_id, policy, model, history, since)
 
     replayed = samples[samples["time"] > after]
@@ -84,7 +86,7 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     _pass_on_to_derived(tx, series, policy, samples, since)
     if good := [fit for fit in fits if not fit.error]:
         save_profile(tx, series_id, good[-1].through, good[-1].description)
-    save_statuses(tx, [status_row(series_id, model[0], policy.rule.watch, fits[-1] if fits else None)])
+    save_statuses(tx, [status_row(series_id, model[0], policy.rule, fits[-1] if fits else None)])
     tx.run("end_catch_up_turn", series_id=series_id, done=end == FAR_FUTURE, stale_since=max(since, end))
 
 

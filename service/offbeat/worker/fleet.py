@@ -18,6 +18,7 @@ from offbeat.store.inbox import Directory
 from offbeat.store.points import columns_of
 from offbeat.store.series import Series
 from offbeat.units import FAR_PAST
+from offbeat.worker.lessons import SilenceMarks
 from offbeat.worker.policies import basis_of
 
 Rows = NDArray[np.int64]
@@ -49,6 +50,7 @@ class Fleet:
         self.lock = threading.RLock()
         self._serials = count(1)
         self._rulebook = Rulebook()
+        self.silence_marks = SilenceMarks()
         self.rules: dict[int, Rule] = {}
         self.clear()
 
@@ -97,7 +99,7 @@ class Fleet:
             self.fits.pop(row, None)
             self._free_rows.append(row)
 
-    def score(self, samples: Records) -> tuple[Rows, NDArray[np.int64], Scored]:
+    def score(self, samples: Records, marks: NDArray[np.uint8]) -> tuple[Rows, NDArray[np.int64], Scored]:
         """Score samples of held series, sorted by series and time. Returns the series' rows and offsets too."""
         offsets = run_offsets(samples["series_id"])
         rows = self.rows_of(samples["series_id"][offsets[:-1]])
@@ -109,7 +111,8 @@ class Fleet:
         profile_rows = np.full(len(rows), -1)
         profile_rows[ready] = np.arange(len(ready))
         rule_ids = self.members["rule_id"][rows]
-        scored = score(self.models, rows, rule_ids, self._rulebook, offsets, times, values, profiles, profile_rows)
+        given = offsets, times, values, profiles, profile_rows, marks
+        scored = score(self.models, rows, rule_ids, self._rulebook, *given)
         return rows, offsets, scored
 
     def queue_fits(self, rows: Rows) -> None:

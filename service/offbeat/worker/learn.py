@@ -6,7 +6,9 @@ from offbeat.detect.learn import learn
 from offbeat.store.database import transaction
 from offbeat.store.models import save_profile
 from offbeat.store.points import read_slots
+from offbeat.store.series import read_series
 from offbeat.worker.fleet import Fleet
+from offbeat.worker.lessons import read_lessons
 
 
 def learn_next(engine: Engine, fleet: Fleet) -> bool:
@@ -18,7 +20,8 @@ def learn_next(engine: Engine, fleet: Fleet) -> bool:
         since, through = int(fleet.models["fit_since"][row]), int(fleet.models["fit_through"][row])
         rule = fleet.rules[fleet.members["rule_id"][row]]
     with transaction(engine, snapshot=True) as tx:
-        slots = read_slots(tx, series_id, since, through)
+        lessons = read_lessons(tx, read_series(tx, [series_id])[series_id], through)
+        slots = lessons.learnable(read_slots(tx, series_id, since, through))
     fit = learn(slots, through, rule)
     with fleet.lock:
         # A late sample or a new rule drops the model, and with it this fit.

@@ -54,7 +54,7 @@ def _needs_status(series: Series, policy: Policy) -> bool:
 def _replay_since_checkpoints(tx: Transaction, fleet: Fleet, series_ids: list[int]) -> None:
     since = fleet.models["last_time"][fleet.rows_of(np.array(series_ids))] + 1
     samples = read_samples(tx, series_ids, since.tolist(), [FAR_FUTURE] * len(series_ids), most=CHECKPOINT_EVERY)
-    rows, offsets, scored = fleet.score(samples)
+    rows, offsets, scored = fleet.score(samples, fleet.silence_marks.of(tx, samples))
     counts = np.diff(offsets)
     fleet.drop(rows[(scored.done < counts) | (counts == CHECKPOINT_EVERY)])
 

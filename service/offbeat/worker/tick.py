@@ -96,7 +96,7 @@ def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records)
     rows = fleet.rows_of(arrivals["series_id"][run_offsets(arrivals["series_id"])[:-1]])
     status, profile = fleet.models["status"][rows], fleet.models["profile_through"][rows]
 
-    rows, offsets, scored = fleet.score(arrivals)
+    rows, offsets, scored = fleet.score(arrivals, fleet.silence_marks.of(tx, arrivals))
 
     is_scored = np.arange(len(arrivals)) < np.repeat(offsets[:-1] + scored.done, np.diff(offsets))
     append_rows(tx, with_results(arrivals, scored.results)[is_scored])

@@ -41,7 +41,7 @@ def _take_verdict(rule: np.void, verdict: np.void, value: float, result: np.void
 
 @step
 def _take_sample(model: np.void, rule: np.void, time: int, value: float, verdict: np.void, result: np.void) -> int:
-    shared._start_result(model, rule, value, result)
+    shared.start_result(model, rule, value, result)
     if model["count"]:
         note_gap(model, time - model["last_time"])
     else:
@@ -52,7 +52,7 @@ def _take_sample(model: np.void, rule: np.void, time: int, value: float, verdict
         _take_verdict(rule, verdict, value, result)
     if model["fit_failed"]:
         model["status"] = Status.FIT_FAILED.value
-    shared._apply_rule(model, rule, value, result)
+    shared.apply_rule(model, rule, value, result)
     event = advance_incident(model, time, value, result, rule["for_micros"])
     result["alert"] = event == OPENED
     model["count"] += 1

@@ -54,3 +54,23 @@ UPDATE offbeat.incident_records i SET rank = new.rank
 FROM unnest(%(ids)b::bigint[], %(ranks)b::float8[]) AS new (id, rank)
 WHERE i.id = new.id AND i.id = ANY(ARRAY(
     SELECT id FROM offbeat.incident_records WHERE id = ANY(%(ids)b::bigint[]) FOR NO KEY UPDATE SKIP LOCKED))
+
+-- name: read_verdict_spans
+SELECT verdict, offbeat.micros(since) AS since, offbeat.micros(until) AS until
+FROM offbeat.verdicts WHERE series_id = %(series_id)s AND is_rise IS NOT NULL ORDER BY since
+
+-- name: replay_for_verdict
+INSERT INTO offbeat.replay_requests
+SELECT s.id, s.shard, v.since FROM offbeat.verdicts v JOIN offbeat.series s ON s.id = v.series_id
+WHERE v.incident_id = %(id)s AND v.verdict <> 'normal' AND v.is_rise IS NOT NULL
+
+-- name: extend_real_verdicts
+-- An incident may be called real while it is still going on.
+WITH extended AS (
+    UPDATE offbeat.verdicts v SET until = i.last_anomaly_at
+    FROM offbeat.incident_records i JOIN offbeat.series s ON s.id = i.series_id
+    WHERE i.id = v.incident_id AND v.verdict = 'real' AND i.ending = 'recovered' AND i.last_anomaly_at > v.until
+      AND i.origin = 'detector' AND s.shard = ANY(%(shards)s::smallint[])
+    RETURNING s.id, s.shard, v.since
+)
+INSERT INTO offbeat.replay_requests SELECT * FROM extended

@@ -1,4 +1,4 @@
-"""Keeping a rank on the new incidents of each metric that has enough verdicts."""
+"""Following up on verdicts: above all, a rank for the new incidents of each metric that has enough of them."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -14,6 +14,7 @@ from offbeat.worker.worker import Worker
 
 def rank_new_incidents(worker: Worker) -> None:
     with transaction(worker.engine) as tx:
+        tx.run("extend_real_verdicts", shards=list(worker.leases))
         for (metric,) in tx.rows("list_metrics_with_verdicts", fewest=FEWEST_OF_EACH):
             rows = tx.rows("read_incidents_to_rank", metric=metric, shards=list(worker.leases))
             judged = [row for row in rows if row.is_real is not None]
