@@ -7,10 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from offbeat.detect.records import Reason
-from offbeat.selectors import series_name
 from offbeat.units import to_datetime
-
-__all__ = ["clip", "describe", "moment", "number", "printable", "series_name"]
 
 _WHAT_HAPPENED = {
     Reason.SPIKE: "rose to {}",

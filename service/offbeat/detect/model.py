@@ -9,7 +9,7 @@ from offbeat.detect.records import INCIDENT
 from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
-# Raise this with every change to results: stored models are then rebuilt from their samples.
+# Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
 RESULTS_VERSION = 2
 
 MAX_SEASONS = 4

@@ -1,4 +1,7 @@
-"""Ranking incidents by how much they resemble those that people have called real."""
+"""Judging new incidents by how much they resemble those that people have called normal or real."""
+
+import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,10 +9,21 @@ from numpy.typing import NDArray
 from offbeat.units import DAY, MINUTE
 
 FEWEST_OF_EACH = 5
+_LIKENESS = 1.2
 
 TRAITS = np.dtype(
     [(name, "f8") for name in ("peak_score", "value", "expected", "lower", "upper", "started_at", "length_micros")]
 )
+
+
+def tolerated_score(normal_peaks: Iterable[float], real_peaks: Iterable[float]) -> float:
+    """The highest peak that is like one called normal. A verdict that would also cover a real incident is void.
+
+    >>> tolerated_score([2, 5], []), tolerated_score([2, 5], [5.5])
+    (6.0, 2.4)
+    """
+    lowest_real = min(real_peaks, default=math.inf)
+    return max((_LIKENESS * peak for peak in normal_peaks if _LIKENESS * peak < lowest_real), default=0.0)
 
 
 def has_enough(is_real: NDArray[np.bool_]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Literal, get_args
 
+from offbeat.detect.ranking import tolerated_score
 from offbeat.errors import OffbeatError
 from offbeat.store.database import Transaction
 from offbeat.store.incidents import announce_ends
@@ -27,5 +28,6 @@ def give_verdict(tx: Transaction, incident_id: int, verdict: str | None) -> None
 
 
 def read_tolerated_scores(tx: Transaction, series_ids: Collection[int]) -> dict[tuple[int, bool], float]:
-    """By series and by whether it is a rise, the highest peak that was called normal."""
-    return {(row.series_id, row.is_rise): row.score for row in tx.rows("read_tolerated_scores", ids=list(series_ids))}
+    """By series, and by whether it is a rise."""
+    rows = tx.rows("read_judged_scores", ids=list(series_ids))
+    return {(row.series_id, row.is_rise): tolerated_score(row.normal, row.real) for row in rows}

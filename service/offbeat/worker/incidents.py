@@ -18,8 +18,6 @@ from offbeat.store.series import read_series
 from offbeat.units import FAR_FUTURE
 from offbeat.worker.policies import policy_of
 
-_LIKENESS = 1.2
-
 
 class Found(NamedTuple):
     series_id: int
@@ -44,9 +42,9 @@ def transitions(told: str | None, *, is_open: bool, is_live: bool) -> list[str]:
     return ["firing"] * fires + ["resolved"] * resolves
 
 
-def is_tolerated(record: np.void, highest_normal_score: float, fixed_limit: float) -> bool:
+def is_tolerated(record: np.void, tolerated_score: float, fixed_limit: float) -> bool:
     """Whether someone has called the like of it normal. That never overrules a `min` or `max` on its side."""
-    return bool(record["peak_score"] <= _LIKENESS * highest_normal_score) and math.isinf(fixed_limit)
+    return bool(record["peak_score"] <= tolerated_score) and math.isinf(fixed_limit)
 
 
 def record_incidents(tx: Transaction, settings: Settings, incidents: Sequence[Found]) -> None:

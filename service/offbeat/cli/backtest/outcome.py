@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.alerts.wording import describe, moment, series_name
+from offbeat.alerts.wording import describe, moment
 from offbeat.cli.backtest.detector import Detected
 from offbeat.cli.backtest.grading import Grade, grade
 from offbeat.ingest.files import NamedSeries
 from offbeat.rules import Rule
+from offbeat.selectors import series_name
 from offbeat.units import SECOND
 
 

@@ -16,10 +16,12 @@ UPDATE offbeat.incident_records SET ended_at = last_anomaly_at, ending = %(endin
 WHERE id = %(id)s AND ended_at IS NULL
 RETURNING id, told
 
--- name: read_tolerated_scores
-SELECT series_id, is_rise, max(peak_score) AS score
-FROM offbeat.verdicts normal
-WHERE series_id = ANY(%(ids)b::bigint[]) AND verdict = 'normal' AND is_rise IS NOT NULL
+-- name: read_judged_scores
+SELECT series_id, is_rise,
+       coalesce(array_agg(peak_score) FILTER (WHERE verdict = 'normal'), '{}') AS normal,
+       coalesce(array_agg(peak_score) FILTER (WHERE verdict = 'real'), '{}') AS real
+FROM offbeat.verdicts
+WHERE series_id = ANY(%(ids)b::bigint[]) AND is_rise IS NOT NULL AND peak_score IS NOT NULL
 GROUP BY 1, 2
 
 -- name: forget_ranks
