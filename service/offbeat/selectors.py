@@ -13,7 +13,7 @@ _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
 _BARE = r"""[^\s{}=!~,"'`]+"""
 _SELECTOR = re.compile(rf"\s*({_BARE})?\s*(?:\{{(.*)\}})?\s*", re.DOTALL)
 _MATCHER = re.compile(rf"\s*({_BARE}|{_QUOTED})\s*(?:(=~|!~|!=|=)\s*({_QUOTED}))?\s*(?:,\s*|$)")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "\\": "\\", '"': '"', "'": "'"}
 
 
 @dataclass(frozen=True)
@@ -96,5 +96,9 @@ def _unquote(text: str) -> str:
     if text[0] == "`":
         return text[1:-1]
     if text[0] in "\"'":
-        return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), text[1:-1])
+        return re.sub(r"\\(?:u([0-9a-fA-F]{4})|(.))", _unescape, text[1:-1])
     return text
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else _ESCAPES.get(escape[2], escape[0])

@@ -87,5 +87,5 @@ def test_selectors_match_as_in_prometheus(selector, matches):
 
 
 def test_a_series_name_selects_its_series():
-    metric, labels = "sales, net", {"a b": 'x"}\\\n', "ü": ","}
+    metric, labels = "sales, net", {"a b": 'x"}\\\n', "ü": ",\x1b\f"}
     assert parse_selector(series_name(metric, labels)).matches(metric, labels)

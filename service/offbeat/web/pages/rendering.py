@@ -85,6 +85,8 @@ class PageRoute(APIRoute):
                 code, reason = 404 if isinstance(error, NotFoundError) else 400, str(error)
             except DATABASE_ERRORS:
                 code, reason = 503, "the database is not answering"
-            return render(request, None, "error.html", code, reason=reason, may_pass=code == 503)
+                reason += ", so this may not have been saved" if request.method == "POST" else ""
+            may_pass = code == 503 and request.method == "GET"  # The page can only ask again, and not post again.
+            return render(request, None, "error.html", code, reason=reason, may_pass=may_pass)
 
         return handle_or_explain
