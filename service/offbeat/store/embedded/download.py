@@ -5,6 +5,7 @@ is WORK_DIR/prefix, made to work once it has been moved to FINAL_PREFIX.
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -28,7 +29,11 @@ async def download(channel: str, spec: str, work_dir: Path, final_prefix: Path) 
 
 
 if __name__ == "__main__":
+    # rattler's threads can crash an interpreter that is shutting down, which would fail an install that had worked.
+    # os._exit leaves without that shutdown.
     try:
         asyncio.run(download(sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4])))
     except Exception as error:  # rattler's errors share no base class
-        sys.exit(" ".join(str(error).split()))
+        print(*str(error).split(), file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)
