@@ -160,7 +160,7 @@ def test_a_learning_series_has_no_score_and_says_what_it_lacks():
 
 def test_a_first_day_of_seconds_needs_few_fits_and_a_small_model():
     assert 3 <= len(run(every(SECOND, 86_400), noise(1, 86_400)).fits) <= 12
-    assert MODEL.itemsize <= 16_384
+    assert MODEL.itemsize <= 7_600
 
 
 def test_scoring_loads_no_library_that_only_learning_needs():

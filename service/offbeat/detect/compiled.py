@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +19,11 @@ _STEP_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 def step(function: Function) -> Function:
     """A function that only other compiled functions call."""
     return cast(Function, numba.njit(**_STEP_OPTIONS)(function))
+
+
+def shared(function: Function) -> Function:
+    """A function that Python runs as it is, and that compiled functions call too."""
+    return register_jitable(**_STEP_OPTIONS)(function)
 
 
 def entry_point(function: Function) -> Function:

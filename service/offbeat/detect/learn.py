@@ -11,6 +11,7 @@ from offbeat.analysis.stationarity import Stationarity, check_stationarity
 from offbeat.analysis.svm import fit_boundary
 from offbeat.detect.decompose import Decomposition, Season, decompose
 from offbeat.detect.model import MAX_SUPPORT_VECTORS, NOISE_BINS, PROFILE
+from offbeat.detect.packing import pack
 from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTHLY, WEEKLY, YEARLY
 from offbeat.detect.views import SVM_GAMMA
 from offbeat.rules import Rule
@@ -43,7 +44,7 @@ def learn(slots: NDArray[np.void], through: int, rule: Rule) -> Fit:
     try:
         with np.errstate(all="ignore"):
             description = _fill(profile, slots, rule) if len(slots) >= MIN_SLOTS else _describe(profile, [], None)
-        if not all(np.isfinite(profile[name]).all() for name in ("table", "unit", "slope", "noise", "error_scale")):
+        if not all(np.isfinite(profile[name]).all() for name in ("unit", "slope", "noise", "error_scale")):
             raise ArithmeticError("the profile is not finite")
     except Exception as error:  # One series' odd history must not stop the others.
         blank = _blank_profile()
@@ -90,14 +91,14 @@ def _spread(values: Floats) -> float:
 
 def _store_seasons(profile: np.void, seasons: list[Season]) -> None:
     profile["season_count"] = len(seasons)
-    profile["unit"] = max((np.abs(season.table).max() for season in seasons), default=0.0) or 1.0
+    profile["unit"] = np.max([np.abs(season.table).max() for season in seasons], initial=0.0) or 1.0
     profile["kinds"] = sum(1 << season.kind for season in seasons)
     start = 0
     for stored, season in zip(profile["seasons"], seasons, strict=False):
         for field in ("period", "shift", "bins", "kind", "coarse"):
             stored[field] = getattr(season, field)
         stored["start"] = start
-        profile["table"][start : start + len(season.table)] = season.table / profile["unit"]
+        profile["table"][start : start + len(season.table)] = pack(season.table / profile["unit"])
         start += len(season.table)
 
 

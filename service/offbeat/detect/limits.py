@@ -39,7 +39,7 @@ RECURRING_MARGIN = 1.25
 HABIT_SHARE = 0.9  # Averages vary less than single samples, and need less room over a habit.
 ACCEPTED_MARGIN = 1.6
 MAX_LEEWAY = 3.0
-# Differences below these shares are the arithmetic's own: of the level, and of the float32 table of seasons.
+# Differences below these shares are the arithmetic's own: of the level, and of the table of seasons.
 LEVEL_ROUNDING, TABLE_ROUNDING = 1e-12, 1e-6
 
 _WEIGHTS = weights_of(read_margins())
@@ -79,7 +79,7 @@ def is_momentary(tail: int) -> bool:
 def update_limits(model: np.void, time: int, scratch: np.void) -> None:
     ranks, terms = scratch["ranks"], scratch["terms"]
     for tail in range(TAILS):
-        rank_peaks(model["log_peaks"][tail], model["blocks"], scratch["ranked"], ranks[tail])
+        rank_peaks(model, tail, scratch["ranked"], ranks[tail])
     for tail in range(TAILS):
         _describe_tail(model, tail, scratch)
     _describe_series(model, time, terms[0, TAIL_TERMS:])

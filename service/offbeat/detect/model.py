@@ -10,7 +10,7 @@ from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
 # Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 
 MAX_SEASONS = 4
 TABLE_SIZE = 1152
@@ -45,7 +45,7 @@ PROFILE = np.dtype(
         ("kinds", "u1"),  # Of its seasons, a bit each.
         ("season_count", "i4"),
         ("support_vectors", "i4"),
-        ("unit", "f8"),  # Of the table, which as float32 could not hold every series' own.
+        ("unit", "f8"),  # What 1 in the table stands for.
         ("level", "f8"),  # At the end of the history.
         ("slope", "f8"),  # Of the level, per microsecond.
         ("unexplained", "f8"),  # The share of the spread that the seasons leave.
@@ -57,7 +57,7 @@ PROFILE = np.dtype(
         ("svm_vectors", "f4", (MAX_SUPPORT_VECTORS, SVM_FEATURES)),
         ("svm_log_weights", "f4", (MAX_SUPPORT_VECTORS,)),
         ("noise", "f4", (NOISE_BINS,)),  # By local hour, relative to the whole day's.
-        ("table", "f4", (TABLE_SIZE,)),
+        ("table", "i2", (TABLE_SIZE,)),  # Packed.
     ],
     align=True,
 )
@@ -74,19 +74,28 @@ WATCH = np.dtype(
 
 RHYTHM = np.dtype(
     [
+        ("ring", "i2", (RHYTHM_TICKS,)),  # Packed.
         ("tick_micros", "i8"),  # 0 for a series too slow to need this.
         ("origin", "i8"),
         ("tick", "i8"),  # The latest one in the ring.
         ("lag", "i8"),  # The period in ticks; 0 if there is none.
-        ("unit", "f8"),
+        ("unit", "f8"),  # What 1 in the ring stands for.
         ("mean", "f8"),
-        ("ring", "f4", (RHYTHM_TICKS,)),
     ],
     align=True,
 )
 
+# A tick takes one sample to each of many models, and waits for memory. So what every sample touches lies in one run,
+# from the end of `rhythm` to the start of `profile`.
 MODEL = np.dtype(
     [
+        ("log_peaks", "i2", (TAILS, TAIL_BLOCKS)),  # Packed logarithms, counted from the origins.
+        ("log_origins", "f4", (TAILS,)),
+        ("log_records", "f4", (TAILS,)),
+        ("away_moments", "f8", (6,)),
+        ("away_peaks", "f8", (TAILS,)),
+        ("accepted", "f8", (TAILS,)),
+        ("rhythm", RHYTHM),
         ("count", "i8"),
         ("first_time", "i8"),
         ("last_time", "i8"),
@@ -120,9 +129,6 @@ MODEL = np.dtype(
         # A stretch of anomalies, whether or not the rule cares about them.
         ("away_since", "i8"),
         ("away_calm", "f8"),
-        ("away_moments", "f8", (6,)),
-        ("away_peaks", "f8", (TAILS,)),
-        ("accepted", "f8", (TAILS,)),
         ("settling_until", "i8"),
         # What the views remember.
         ("centre", "f8"),
@@ -155,9 +161,6 @@ MODEL = np.dtype(
         ("reach", "f8", (TAILS,)),
         ("limits", "f8", (TAILS,)),
         ("band_limits", "f8", (JUMP,)),
-        ("log_records", "f4", (TAILS,)),
-        ("log_peaks", "f4", (TAILS, TAIL_BLOCKS)),  # As logarithms, so that float32 serves any unit.
-        ("rhythm", RHYTHM),
         ("profile", PROFILE),
     ],
     align=True,

@@ -10,6 +10,7 @@ import numpy as np
 
 from offbeat.detect.compiled import step
 from offbeat.detect.model import RECENT_GAPS, RHYTHM_TICKS
+from offbeat.detect.packing import pack, rounding, unpack
 from offbeat.detect.seasons import seasonal_at
 from offbeat.detect.summary import SLOT_MICROS
 from offbeat.units import SECOND
@@ -18,6 +19,7 @@ MIN_TICK_MICROS = 2 * SECOND  # So that a period of five minutes fits three time
 MAX_LAG = RHYTHM_TICKS // 3 - 1
 MAX_MISMATCH = 0.45  # At the period, as a share of the worst at any shorter lag.
 NEAR_BEST = 1.25  # Multiples of a period match as well as the period: the shortest that comes this close wins.
+HEADROOM = 2.0  # Of the ring's unit over its largest error, so that it is seldom packed again.
 
 
 @step
@@ -42,7 +44,9 @@ def predict_rhythm(model: np.void, time: int) -> tuple[float, float, float]:
         earlier = ring[(tick - lag - 1) % RHYTHM_TICKS]
         low, high = min(low, earlier), max(high, earlier)
     mean, unit = rhythm["mean"], rhythm["unit"]
-    return (median - mean) * unit, (low - mean) * unit, (high - mean) * unit
+    # An entry may have been packed twice.
+    lowest, highest = unpack(low) - 2 * rounding(low), unpack(high) + 2 * rounding(high)
+    return unpack(median) * unit - mean, lowest * unit - mean, highest * unit - mean
 
 
 @step
@@ -62,10 +66,36 @@ def note_rhythm(model: np.void, time: int, error: float, normal: bool) -> None:
         ring[filled % RHYTHM_TICKS] = ring[(filled - lag) % RHYTHM_TICKS]
         if rhythm["lag"] and filled % lag == 0:
             _centre(rhythm, filled)
+        if filled % RHYTHM_TICKS == 0:
+            _tighten(rhythm)
     rhythm["tick"] = tick
     if normal or not rhythm["lag"]:
-        rhythm["unit"] = rhythm["unit"] or abs(error)
-        ring[tick % RHYTHM_TICKS] = min(max(error / rhythm["unit"], -1e30), 1e30) if error else 0.0
+        _store(rhythm, tick, error)
+
+
+@step
+def _store(rhythm: np.void, tick: int, error: float) -> None:
+    if abs(error) > rhythm["unit"]:
+        _change_unit(rhythm, HEADROOM * abs(error))
+    rhythm["ring"][tick % RHYTHM_TICKS] = pack(error / rhythm["unit"]) if error else 0.0
+
+
+@step
+def _tighten(rhythm: np.void) -> None:
+    """Once an outlier has left the ring, the rest get their detail back."""
+    largest = 0.0
+    for place in range(RHYTHM_TICKS):
+        largest = max(largest, abs(unpack(rhythm["ring"][place])))
+    if largest < 1 / HEADROOM**2:
+        _change_unit(rhythm, HEADROOM * largest * rhythm["unit"])
+
+
+@step
+def _change_unit(rhythm: np.void, unit: float) -> None:
+    ring = rhythm["ring"]
+    for place in range(RHYTHM_TICKS):
+        ring[place] = pack(unpack(ring[place]) * rhythm["unit"] / unit) if unit else 0.0
+    rhythm["unit"] = unit
 
 
 @step
@@ -73,8 +103,8 @@ def _centre(rhythm: np.void, tick: int) -> None:
     """The rhythm has no level of its own, or it would hide a drift."""
     total = 0.0
     for back in range(3 * rhythm["lag"]):
-        total += rhythm["ring"][(tick - back) % RHYTHM_TICKS]
-    rhythm["mean"] = total / (3 * rhythm["lag"])
+        total += unpack(rhythm["ring"][(tick - back) % RHYTHM_TICKS])
+    rhythm["mean"] = rhythm["unit"] * total / (3 * rhythm["lag"])
 
 
 @step
@@ -98,14 +128,15 @@ def rebase_rhythm(model: np.void, profile: np.void, local_offset: int) -> None:
         time = rhythm["origin"] + tick * rhythm["tick_micros"]
         before, _ = seasonal_at(model["profile"], time, time + local_offset, False)
         after, _ = seasonal_at(profile, time, time + local_offset, False)
-        rhythm["ring"][tick % RHYTHM_TICKS] += min(max(model["gain"] * (before - after) / rhythm["unit"], -1e30), 1e30)
+        error = unpack(rhythm["ring"][tick % RHYTHM_TICKS]) * rhythm["unit"]
+        _store(rhythm, tick, error + model["gain"] * (before - after))
 
 
 @step
 def _mismatch(rhythm: np.void, lag: int) -> float:
     ring, total, pairs = rhythm["ring"], 0.0, min(rhythm["tick"], RHYTHM_TICKS) - lag
     for tick in range(rhythm["tick"] - pairs + 1, rhythm["tick"] + 1):
-        total += abs(ring[tick % RHYTHM_TICKS] - ring[(tick - lag) % RHYTHM_TICKS])
+        total += abs(unpack(ring[tick % RHYTHM_TICKS]) - unpack(ring[(tick - lag) % RHYTHM_TICKS]))
     mismatch: float = total / pairs
     return mismatch
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from offbeat.detect.compiled import entry_point, source_digest, step
 from offbeat.detect.model import NOISE_BINS
+from offbeat.detect.packing import rounding, unpack
 from offbeat.units import DAY, HOUR, WEEK
 
 # DAILY_SPLIT has two tables, one for working days and one for days off. CYCLE is any fixed period, in UTC.
@@ -55,7 +56,7 @@ def locate(kind: int, period: int, time: int, local: int, holiday: bool) -> tupl
 
 @step
 def seasonal_at(profile: np.void, time: int, local: int, holiday: bool) -> tuple[float, float]:
-    """The sum of the profile's seasons, and how far off it may be where it changes between two table entries."""
+    """The sum of the profile's seasons, and how far off it may be: by rounding, and between two table entries."""
     total = slack = 0.0
     table = profile["table"]
     for index in range(profile["season_count"]):
@@ -65,8 +66,10 @@ def seasonal_at(profile: np.void, time: int, local: int, holiday: bool) -> tuple
         position = phase * bins - season["shift"]
         below = math.floor(position)
         start = season["start"] + part * bins
-        before = table[start + (below if below >= 0 else bins - 1)]
-        after = table[start + (below + 1 if below + 1 < bins else below + 1 - bins)]
+        first = table[start + (below if below >= 0 else bins - 1)]
+        second = table[start + (below + 1 if below + 1 < bins else below + 1 - bins)]
+        before, after = unpack(first), unpack(second)
+        slack += max(rounding(first), rounding(second))
         total += before + (position - below) * (after - before)
         if season["coarse"]:
             slack += abs(after - before)

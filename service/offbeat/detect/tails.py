@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 
 from offbeat.detect.compiled import step
 from offbeat.detect.model import JUMP, LONG_MEAN, MEDIUM_MEAN, RESIDUAL, TAIL_BLOCKS, TAILS, VALUE_MEAN, VOLATILITY
+from offbeat.detect.packing import LARGEST_CODE, pack, unpack
 from offbeat.units import FAR_PAST, HOUR
 
 BLOCK_MICROS = 6 * HOUR
 MIN_BLOCK_SAMPLES = 4
 MIN_BLOCKS = 12
 NO_PEAK = -400.0  # The logarithm that stands for zero.
+LOG_SPAN = 800.0  # No two logarithms of peaks lie further apart.
+NO_PEAK_CODE = -LARGEST_CODE - 1
 GLITCH = 1000.0  # In a series that keeps moving, a peak so many times any other sets no record.
 RECORD_FADE = 0.003  # Per block: a record counts half after about two months.
 
@@ -26,6 +29,12 @@ RECURRING_PEAKS, RECURRING_WITHIN = 6, 0.3  # So many peaks of about one height 
 @step
 def log_size(size: float) -> float:
     return math.log(size) if size > 1e-170 else NO_PEAK
+
+
+@step
+def _packed_peak(model: np.void, tail: int, log_peak: float) -> int:
+    share = min(max((log_peak - model["log_origins"][tail]) / LOG_SPAN, -1.0), 1.0)
+    return int(pack(share)) if log_peak > NO_PEAK else NO_PEAK_CODE
 
 
 @step
@@ -78,7 +87,9 @@ def _close_block(model: np.void, merge: bool) -> None:
         if kept < blocks:
             for block in range(kept):
                 row[block] = max(row[2 * block], row[2 * block + 1]) if merge else row[block + 1]
-        row[kept], model["peaks"][tail] = peak, 0.0
+        if not blocks or model["log_origins"][tail] == NO_PEAK:  # From the first peak, any unit packs alike.
+            model["log_origins"][tail] = peak
+        row[kept], model["peaks"][tail] = _packed_peak(model, tail, peak), 0.0
         if keeps_moving and peak > log_size(GLITCH * model["reach"][tail]):
             peak = NO_PEAK
         model["log_records"][tail] = max(model["log_records"][tail] - RECORD_FADE, peak) if blocks else peak
@@ -86,14 +97,15 @@ def _close_block(model: np.void, merge: bool) -> None:
 
 
 @step
-def rank_peaks(row: NDArray[np.float32], blocks: int, ranked: NDArray[np.float32], ranks: NDArray[np.float64]) -> None:
+def rank_peaks(model: np.void, tail: int, ranked: NDArray[np.float32], ranks: NDArray[np.float64]) -> None:
+    row, origin, blocks = model["log_peaks"][tail], model["log_origins"][tail], model["blocks"]
     for block in range(blocks):
         place = 0
         for other in range(block):  # Counting has no branches to mispredict, and beats sorting at this size.
             place += row[other] <= row[block]
         for other in range(block + 1, blocks):
             place += row[other] < row[block]
-        ranked[place] = row[block]
+        ranked[place] = NO_PEAK if row[block] == NO_PEAK_CODE else origin + LOG_SPAN * unpack(row[block])
     last = blocks - 1
     ranks[LOW], ranks[MEDIAN], ranks[HIGH] = ranked[last // 4], ranked[blocks // 2], ranked[last * 4 // 5]
     ranks[HIGHER] = ranked[last - max(blocks // 12, 2)]
@@ -115,5 +127,5 @@ def forget_peaks_above(model: np.void, error_scale: float) -> None:
             model["peaks"][tail] = min(model["peaks"][tail], math.exp(most))
             model["log_records"][tail] = min(model["log_records"][tail], most)
             for block in range(model["blocks"]):
-                model["log_peaks"][tail, block] = min(model["log_peaks"][tail, block], most)
+                model["log_peaks"][tail, block] = min(model["log_peaks"][tail, block], _packed_peak(model, tail, most))
     model["limits_due"] = True

@@ -19,9 +19,9 @@ _COMMON = [
 
 @contextmanager
 def state_in(model: NDArray[np.void], method: Method) -> Iterator[np.void]:
-    """It takes the place of the default detector's seasonal table, which a new model has as zeros."""
+    """It takes the place of the default detector's seasonal table and peaks, which a new model has as zeros."""
     layout = np.dtype([*_COMMON, ("parameters", method.fitting.parameters if method.fitting else [])])
-    place = model["profile"]["table"][0].view(np.uint8)[: layout.itemsize]
-    raw = place.copy()  # Aligned, as the table may not be.
-    yield raw.view(layout)[0]
-    place[:] = raw
+    table, peaks = model["profile"]["table"][0], model["log_peaks"][0]
+    room = np.append(table, peaks)
+    yield room.view(np.uint8)[: layout.itemsize].view(layout)[0]
+    table.flat, peaks.flat = np.split(room, [table.size])
