@@ -10,6 +10,7 @@ from tqdm import tqdm
 from offbeat.cli.backtest.outcome import Outcome
 from offbeat.cli.backtest.runner import Job, run_jobs
 from offbeat.cli.backtest.summary import summary_lines
+from offbeat.cli.batch import add_batch_arguments
 from offbeat.cli.inputs import add_file_arguments, file_options, read_input
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.cli.outputs import OutputFolder
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rule = parser.add_argument_group("rule", "These override the rules in offbeat.toml.")
     for key, setting in SETTINGS.items():
         rule.add_argument(f"--{key.replace('_', '-')}", help=setting.help.replace("%", "%%"))
+    add_batch_arguments(parser)
     add_file_arguments(parser)
     add_settings_arguments(parser)
 
@@ -39,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         report = Report()
     outcomes: list[Outcome] = []
     with backtest.progress:
-        for finished in run_jobs(backtest.jobs()):
+        for finished in run_jobs(backtest.jobs(), arguments.jobs, arguments.dask):
             backtest.progress.update()
             if isinstance(finished, OffbeatError):
                 backtest.fail(finished)
