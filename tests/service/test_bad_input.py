@@ -5,7 +5,7 @@ import psycopg
 import pytest
 
 from offbeat.detect import learn
-from offbeat.worker import worker
+from offbeat.worker import turns
 from tests.support.series import daily
 
 BAD_ROWS = {
@@ -81,9 +81,9 @@ def test_a_failed_catch_up_keeps_its_samples_and_is_tried_again(service, monkeyp
     times, values = daily(1)
     service.load_history("bad", times, values)
     service.load_history("good", times, values)
-    working = worker.take_turn
+    working = turns.take_turn
     with monkeypatch.context() as patch:
-        patch.setattr(worker, "take_turn", lambda *given: working(*given) if given[-1] != 1 else time_out())
+        patch.setattr(turns, "take_turn", lambda *given: working(*given) if given[-1] != 1 else time_out())
         service.score()
     assert service.sql("SELECT status FROM offbeat.series ORDER BY id") == [("catch-up failed",), ("watching",)]
     service.sql("UPDATE offbeat.catch_ups SET next_turn_at = now()")

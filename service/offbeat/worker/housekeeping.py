@@ -1,6 +1,9 @@
 """Keeping the tables small: finished days become chunks, ended series retire, and drained inboxes shrink."""
 
+from contextlib import suppress
+
 import numpy as np
+from psycopg.errors import DeadlockDetected, SerializationFailure
 from sqlalchemy import Engine
 
 from offbeat.store.database import Transaction, query, transaction
@@ -22,7 +25,8 @@ def compact_next(engine: Engine, leases: Leases, from_id: int) -> tuple[list[int
         page = tx.rows("find_finished_days", shards=list(leases), from_id=from_id, most=_SERIES_A_PAGE)
     finished = [row for row in page if row.day is not None][:_DAYS_A_TURN]
     for series_id, shard, day in finished:
-        with transaction(engine) as tx:
+        # Catch-up in another process may rewrite the day meanwhile, and then its version stands.
+        with suppress(SerializationFailure, DeadlockDetected), transaction(engine, snapshot=True) as tx:
             fence(tx, {shard: leases[shard]})
             end = day + DAY
             replace_points(tx, series_id, day, end, read_points(tx, series_id, day, end - 1), rows_since=end)

@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
-import psycopg
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
 from offbeat.store import leases
 from offbeat.store.catch_ups import request_catch_up
-from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, is_lost_connection, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.store.series import list_series
 from offbeat.units import MINUTE
 from offbeat.worker.buckets import close_buckets
-from offbeat.worker.catch_up import take_turn
 from offbeat.worker.fleet import Fleet
 from offbeat.worker.housekeeping import compact_next, retire, vacuum_inbox
 from offbeat.worker.learn import learn_next
@@ -25,6 +23,7 @@ from offbeat.worker.policies import basis_of, policy_of
 from offbeat.worker.restore import checkpoint, unsaved_samples
 from offbeat.worker.rhythms import Rhythms
 from offbeat.worker.tick import Ticked, tick
+from offbeat.worker.turns import take_next_turn
 
 _CATCH_UPS_A_ROUND = 20
 _BACKLOG_BELOW = MINUTE
@@ -100,27 +99,16 @@ class Worker:
                 self.fleet.clear()
                 self._rules_checked = {}
             self.settings = settings
+        self.beat()  # At once, so that no other process goes on catching up under the old rules.
 
     def catch_up(self) -> bool:
         held = self.leases
         if self.kind != "import":  # An import may not have the service's rules, so it touches only what it must.
             self._request_relearning(held)
-        with transaction(self.engine) as tx:
-            due = tx.rows("list_due_catch_ups", shards=list(held), most=_CATCH_UPS_A_ROUND)
-        for series_id, shard in due:
-            try:
-                with transaction(self.engine, snapshot=True) as tx:
-                    fence(tx, {shard: held[shard]})
-                    take_turn(tx, self.settings, series_id)
-            except (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected):
-                continue  # Someone changed the series meanwhile. It is still due.
-            except Exception as error:
-                if isinstance(error, LeaseLostError) or is_lost_connection(error):
-                    raise  # No fault of this series.
-                log.exception("series %d could not catch up", series_id)
-                with transaction(self.engine) as tx:
-                    tx.run("fail_catch_up", series_id=series_id, error=explain(error))
-        return bool(due)
+        turns = 0
+        while turns < _CATCH_UPS_A_ROUND and take_next_turn(self.engine, self.settings, held):
+            turns += 1
+        return turns > 0
 
     def _request_relearning(self, held: Leases) -> None:
         """Find the series whose results came from another rule or detector version, silent ones too."""

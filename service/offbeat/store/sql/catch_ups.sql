@@ -14,10 +14,24 @@ DELETE FROM offbeat.waiting WHERE series_id = ANY(ARRAY(SELECT series_id FROM fi
 -- name: read_behind
 SELECT string_agg(int8send(series_id), '') AS ids FROM offbeat.catch_ups WHERE shard = ANY(%(shards)s::smallint[])
 
--- name: list_due_catch_ups
+-- name: claim_catch_up
+-- The lock is the claim, so it ends with the transaction or its process, and nothing is left to clear away.
 SELECT series_id, shard FROM offbeat.catch_ups
 WHERE NOT done AND next_turn_at <= now() AND shard = ANY(%(shards)s::smallint[])
-ORDER BY next_turn_at LIMIT %(most)s
+ORDER BY next_turn_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+
+-- name: list_shards_under_rules
+SELECT shard FROM offbeat.shards s JOIN offbeat.workers w ON w.id = s.worker_id WHERE w.rules_digest = %(rules_digest)s
+
+-- name: measure_due_catch_ups
+-- Of the first few: how many, and roughly how many days they have to replay.
+SELECT count(*) AS series, coalesce(sum(
+    (SELECT count(*) FROM offbeat.chunks WHERE series_id = due.series_id AND day >= due.stale_since)
+    + (SELECT count(*) FROM offbeat.waiting WHERE series_id = due.series_id)), 0)::bigint AS days
+FROM (SELECT series_id, stale_since FROM offbeat.catch_ups WHERE NOT done AND next_turn_at <= now() LIMIT %(most)s) due
+
+-- name: count_free_connections
+SELECT current_setting('max_connections')::int - (SELECT sum(numbackends) FROM pg_stat_database)::int AS connections
 
 -- name: read_stale_since
 SELECT offbeat.micros(least(
@@ -62,8 +76,17 @@ INSERT INTO offbeat.replay_requests
 SELECT id, shard, offbeat.moment(%(since)s) FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[])
 
 -- name: start_requested_replays
-WITH asked AS (
-    DELETE FROM offbeat.replay_requests WHERE shard = ANY(%(shards)s::smallint[]) RETURNING *
+-- A request for a series that is in the middle of a turn stays for a later tick, which must wait for nobody.
+WITH behind AS MATERIALIZED (
+    SELECT series_id FROM offbeat.catch_ups
+    WHERE series_id IN (SELECT series_id FROM offbeat.replay_requests WHERE shard = ANY(%(shards)s::smallint[]))
+    FOR NO KEY UPDATE SKIP LOCKED
+), asked AS (
+    DELETE FROM offbeat.replay_requests r
+    WHERE shard = ANY(%(shards)s::smallint[])
+      AND (series_id IN (SELECT series_id FROM behind)
+           OR NOT EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = r.series_id))
+    RETURNING *
 )
 INSERT INTO offbeat.catch_ups AS c (series_id, shard, stale_since, first_arrival)
 SELECT series_id, shard, min(since), 0 FROM asked GROUP BY 1, 2

@@ -58,6 +58,7 @@ SELECT offbeat.micros(now()) AS now, last_value + is_called::int - 1 AS last_arr
 -- name: has_unscored
 SELECT EXISTS (SELECT FROM offbeat.inbox WHERE arrival <= %(last_arrival)s)
     OR EXISTS (SELECT FROM offbeat.packed_inbox WHERE arrival <= %(last_arrival)s)
+    OR EXISTS (SELECT FROM offbeat.replay_requests)
     OR EXISTS (SELECT FROM offbeat.catch_ups WHERE error IS NULL AND first_arrival <= %(last_arrival)s) AS answer
 
 -- name: find_bloated_partitions

@@ -1,0 +1,39 @@
+"""Sharing catch-up out: any number of processes may take turns at once, each on a series that it has claimed."""
+
+import logging
+
+import psycopg
+from sqlalchemy import Engine
+
+from offbeat.settings import Settings
+from offbeat.store.database import Transaction, explain, is_lost_connection, transaction
+from offbeat.store.leases import LeaseLostError, Leases, fence
+from offbeat.worker.catch_up import take_turn
+
+log = logging.getLogger(__name__)
+
+
+def take_next_turn(engine: Engine, settings: Settings, leases: Leases | None = None) -> bool:
+    """Whether a turn was to be had. A process without leases helps the workers that have the same rules as it has."""
+    due = None
+    try:
+        with transaction(engine, snapshot=True) as tx:
+            shards = _shards_to_help(tx, settings) if leases is None else list(leases)
+            if not (due := tx.row("claim_catch_up", shards=shards)):
+                return False
+            if leases is not None:
+                fence(tx, {due.shard: leases[due.shard]})
+            take_turn(tx, settings, due.series_id)
+    except (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected):
+        pass  # Someone changed the series meanwhile. It is still due.
+    except Exception as error:
+        if not due or isinstance(error, LeaseLostError) or is_lost_connection(error):
+            raise  # No fault of this series.
+        log.exception("series %d could not catch up", due.series_id)
+        with transaction(engine) as tx:
+            tx.run("fail_catch_up", series_id=due.series_id, error=explain(error))
+    return True
+
+
+def _shards_to_help(tx: Transaction, settings: Settings) -> list[int]:
+    return [row.shard for row in tx.rows("list_shards_under_rules", rules_digest=settings.rules_digest)]
