@@ -53,6 +53,7 @@ def chart(
         timeseries.Panel()
         .line_width(1)
         .fill_opacity(0)
+        .span_nulls(False)
         .legend(common.VizLegendOptions().show_legend(True).placement(kinds.LegendPlacement.BOTTOM))
         .tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI))
     )

@@ -43,7 +43,7 @@ _REGIONS = f"""
 
 
 def _points(columns: str) -> str:
-    return f"SELECT time, {columns}\nFROM offbeat.thinned({_CHOSEN}, $__timeFrom(), $__timeTo()) ORDER BY 1"
+    return f"SELECT time, {columns}\nFROM offbeat.drawn({_CHOSEN}, $__timeFrom(), $__timeTo()) ORDER BY 1"
 
 
 def series() -> Dashboard:

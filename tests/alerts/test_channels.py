@@ -24,7 +24,7 @@ def test_slack_gets_label_text_as_text(desk):
         desk.after()
     firing, resolved = slack.taken
     assert firing["text"].startswith("🟠 load &lt;!channel&gt; &amp; *bold* @everyone\\nnext")
-    assert firing["text"].endswith(f"…\nhttp://127.0.0.1:8470/incidents/{incident}")
+    assert firing["text"].endswith(f"…\nIncident: http://127.0.0.1:8470/incidents/{incident}")
     assert resolved["text"].startswith("✅ Resolved, back to normal")
     assert (firing["mrkdwn"], slack.pings, slack.refusals) == (False, [], [])
 

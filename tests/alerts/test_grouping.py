@@ -131,15 +131,11 @@ def test_routes_go_by_selector_and_severity_and_a_rule_can_record_without_sendin
         desk.configure(f"""
             notify = [{{url = '{receiver.url}'}}, {{url = '{urgent.url}', severity = 'critical'}}]
             rule = [{{match = 'vital', severity = 'critical'}}, {{match = 'toy', notify = false}}]
-            grafana_url = 'http://localhost:3000/'
         """)
         for metric in ("vital", "plain", "toy"):
             desk.open(metric)
         desk.after()
     assert (titles(receiver), titles(urgent)) == (["vital rose to 9", "plain rose to 9"], ["vital rose to 9"])
-    assert urgent.accepted[0]["alerts"][0]["generatorURL"].startswith(
-        "http://localhost:3000/d/offbeat-series?var-s=1&from="
-    )
     assert "open (notify = false)" in command("incidents", "toy")[1]
 
 

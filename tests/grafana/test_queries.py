@@ -6,14 +6,15 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 
+import numpy as np
 import psycopg
 import pytest
 from psycopg.rows import dict_row
 
-from offbeat.units import DAY
+from offbeat.units import DAY, MINUTE
 from tests.conftest import url_as
 from tests.grafana.imitation import FOLDER, Query, queries
-from tests.pages.scenes import HOSTILE, add_forecast, add_series, outage
+from tests.pages.scenes import HOSTILE, add_forecast, add_series, outage, scored, store
 from tests.support.series import TODAY
 
 NUMBERS = {"int2", "int4", "int8", "float8", "numeric"}
@@ -127,3 +128,12 @@ def test_the_manuals_query_for_a_band(grafana, filled):
     last = grafana.execute(query.sql(now - timedelta(1), now)).fetchall()[-1]
     assert list(last) == ["time", "lower", "upper"]
     assert last["lower"] < last["upper"]
+
+
+def test_a_gap_is_a_row_of_nulls_which_no_panel_spans(grafana, service):
+    times = TODAY - DAY + MINUTE * np.r_[0:30, 90:120]
+    store(service.engine, 1, scored(service.engine, add_series(service, "orders"), times, np.full(60, 100.0)))
+    rows = run_all(grafana, s="1")["offbeat-series: Value and expected range"]
+    assert [row["value"] for row in rows] == [100] * 30 + [None] + [100] * 30
+    charts = [query.owner for query in queries() if query.owner.get("type") == "timeseries"]
+    assert {chart["fieldConfig"]["defaults"]["custom"]["spanNulls"] for chart in charts} == {False}

@@ -1,3 +1,4 @@
+import html
 import re
 from dataclasses import replace
 from urllib.parse import urljoin
@@ -7,7 +8,7 @@ import pytest
 
 from offbeat.selectors import parse_selector
 from offbeat.store.database import create_engine
-from offbeat.units import DAY, MINUTE
+from offbeat.units import DAY, HOUR, MINUTE
 from tests.pages.scenes import (
     HOSTILE,
     add_forecast,
@@ -126,6 +127,9 @@ def test_search_means_what_a_selector_means_and_is_paged(service, site):
         ]
         assert found(text) == wanted != []
     assert [found(text) for text in ("ISK", '\\ "A.*', "WEB-19", "b.19")] == [[42], [42], [20, 40], []]
+    by_label = ("host=web-1", 'host="WEB-1"', "host = 'web-1'", "host=web", "code=web-1")
+    assert [found(text) for text in by_label] == [[2, 22], [2, 22], [2, 22], [], []]
+    assert found("code=201") == found('{code="201"}')
     assert "bad regular expression" in text_of(site.get("/series", params={"q": '{a=~"("}'}))
 
 
@@ -164,3 +168,48 @@ def test_a_stopped_worker_is_announced_and_the_token_is_never_shown(service, sit
     assert "New samples are not being scored: no worker has run" in page
     assert "Bearer $OFFBEAT_TOKEN" in page
     assert "hunter2" not in page
+
+
+def test_a_prefilled_silence_covers_no_series_that_has_more_labels(service, site):
+    more = [{"code": "200", "shop": "a"}, {"code": 200, "till": "1"}, {"code": 500, "other": "x"}]
+    incident = add_incident(service, add_series(service, "orders", {"code": 200}), "no data", "no data", "silent")
+    for labels in more:
+        add_series(service, "orders", labels)
+
+    prefilled = html.unescape(re.search(r'name="match" value="(.*?)"', site.get(f"/incidents/{incident}").text)[1])
+    assert prefilled == 'orders{code="200", shop="", till=""}'
+    link = html.unescape(re.search(r'href="\.\.(/silences\?.*?)"', site.get("/series/1").text)[1])
+    assert prefilled in html.unescape(site.get(link).text)
+    assert linked(site.get("/series", params={"q": prefilled}), "series") == [1]
+
+
+def test_the_link_to_grafana_shows_the_forecast_that_the_page_does(service, site):
+    outage(service)
+    add_forecast(service, 1)
+    site.app.state.settings = replace(service.settings, grafana_url="http://localhost:3000")
+    until_ms = int(re.search(r"var-s=1&amp;from=\d+&amp;to=(\d+)", site.get("/series/1").text)[1])
+    assert until_ms * 1000 >= service.sql("SELECT offbeat.micros(max(time)) FROM offbeat.forecasts")[0][0]
+
+
+@pytest.mark.parametrize(
+    ("summary", "moment"),
+    [
+        ("orders has sent no data since 2026-10-25 02:30 CET, for over 2 h", "2026-10-25T01:30:00+00:00"),
+        ("orders will pass 9 in about 3 h, around 2026-10-25 02:30 CEST; it is at 7", "2026-10-25T00:30:00+00:00"),
+        ("Source a is late: its data is complete only until 2026-01-01 10:00 UTC, 2 h", "2026-01-01T10:00:00+00:00"),
+        ("orders has sent no data since 2026-01-01 10:00 JST, for over 2 h", None),  # Under a rule that has gone.
+    ],
+)
+def test_a_time_in_a_heading_is_marked_for_the_readers_zone(service, site, summary, moment):
+    service.configure("[[rule]]\ntimezone = 'Europe/Berlin'")
+    site.app.state.settings = service.settings
+    add_incident(service, add_series(service, "orders"), "no data", "no data", summary)
+    heading = re.search("<h1>(.*)</h1>", site.get("/incidents/1").text)[1]
+    assert f'<time datetime="{moment}">' in heading if moment else "2026-01-01 10:00 JST" in heading
+
+
+def test_a_gap_breaks_the_line_and_a_sample_inside_it_still_shows(service, site):
+    times = END + MINUTE * np.r_[0:30, 60, 90:120] - 3 * HOUR
+    store(service.engine, 1, scored(service.engine, add_series(service, "orders"), times, np.full(61, 100.0)))
+    assert re.search(r'class="line" d="(.*?)"', site.get("/series").text)[1].count("M") == 3
+    assert traces_of(site.get("/series/1")) == ["expected range", "value", "lone sample"]

@@ -52,3 +52,17 @@ def test_events_and_series_with_nothing_in_range(service):
     service.sql("INSERT INTO offbeat.events SELECT %s, '2026-01-01Z', unnest('{3, 1, 9}'::float8[])", series_id)
     assert sorted(service.sql("SELECT value FROM offbeat.thinned(1, '-infinity', 'infinity')")) == [(1,), (9,)]
     assert service.sql("SELECT * FROM offbeat.thinned(1, '2026-02-01', 'infinity')") == []
+
+
+@pytest.mark.parametrize("stretches", [100, 600, 20_000])
+def test_drawn_marks_outages_and_not_the_pauses_of_thinning_or_of_a_slower_step(service, stretches):
+    minutes = np.r_[0:3000:30, 3000:4000, 4900:7000, 8000:9000]
+    times = END - 7 * DAY + MINUTE * minutes + np.random.default_rng(1).integers(0, 20 * SECOND, len(minutes))
+    store(service.engine, 1, stored(service, times, {}))
+    rows = service.sql("SELECT * FROM offbeat.drawn(1, '-infinity', 'infinity', %s)", stretches)
+
+    gaps = [(to_micros(row.time) - times[0]) // MINUTE for row in rows if row.value is None]
+    assert [gap for gap in gaps if gap > 3000] == pytest.approx([4450, 7500], abs=60)
+    assert len(gaps) <= 3  # The step changes once.
+    thin = service.sql("SELECT * FROM offbeat.thinned(1, '-infinity', 'infinity', %s)", stretches)
+    assert [row for row in rows if row.value is not None] == thin

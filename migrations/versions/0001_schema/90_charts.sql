@@ -11,10 +11,13 @@ CREATE FUNCTION offbeat.series_name(metric text, labels jsonb) RETURNS text LANG
 $$;
 
 -- Whether a series' metric or labels hold some text, in any case. Searching the labels as JSON text is the fastest way.
+-- `country=DE` and `country="DE"` also find the series with that very label.
 CREATE FUNCTION offbeat.mentions(metric text, labels jsonb, words text) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT words = '' OR strpos(lower(metric), lower(words)) > 0
         OR strpos(lower(labels::text), replace(replace(lower(words), '\', '\\'), '"', '\"')) > 0
+        OR strpos(words, '=') > 0 AND coalesce(
+            lower(labels ->> btrim(split_part(words, '=', 1))) = lower(btrim(substr(words, strpos(words, '=') + 1), ' "''')), false)
 $$;
 
 -- The series whose id a dashboard was given. Given nothing, that of the latest incident, or else the first.
@@ -198,6 +201,29 @@ BEGIN
     ) stretch, LATERAL (SELECT low AS event UNION SELECT high) events
     ORDER BY 1;
 END $$;
+
+-- `offbeat.thinned`, with a row of NULLs in each gap, where a chart then breaks its lines. A gap is five times as long
+-- as any of the six pauses before it, or as any of the six after it: a series may change its step, or have none.
+CREATE FUNCTION offbeat.drawn(series_id bigint, since timestamptz, until timestamptz, stretches integer DEFAULT 600)
+RETURNS TABLE (
+    "time" timestamptz, value float8, expected float8, lower float8, upper float8, score float8,
+    anomaly boolean, cma float8, ema float8, trend float8, seasonal float8
+) LANGUAGE sql STABLE PARALLEL SAFE ROWS 1000 AS $$
+    WITH kept AS (SELECT * FROM offbeat.thinned($1, $2, $3, $4))
+    SELECT * FROM kept
+    UNION ALL
+    SELECT time - pause * interval '0.5 seconds', NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, NULL, NULL
+    FROM (
+        SELECT time, pause, sum(pause) OVER () / $4 AS stretch, least(
+            CASE WHEN count(pause) OVER earlier = 6 THEN max(pause) OVER earlier END,
+            CASE WHEN count(pause) OVER later = 6 THEN max(pause) OVER later END) AS usual
+        FROM (SELECT time, date_part('epoch', time - lag(time) OVER (ORDER BY time)) AS pause FROM kept) pauses
+        WINDOW earlier AS (ORDER BY time ROWS BETWEEN 6 PRECEDING AND 1 PRECEDING),
+               later AS (ORDER BY time ROWS BETWEEN 1 FOLLOWING AND 6 FOLLOWING)
+    ) judged
+    WHERE pause > 5 * usual AND pause > 2 * stretch  -- Thinning itself leaves pauses of up to two stretches.
+    ORDER BY 1
+$$;
 
 CREATE FUNCTION offbeat.p_in_words(p float8) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE WHEN p <= 0.01 THEN 'p ≤ 0.01' WHEN p >= 0.1 THEN 'p ≥ 0.1' ELSE 'p = ' || round(p::numeric, 3) END

@@ -10,7 +10,7 @@ from offbeat.alerts.grouping import DIGEST, traits_of
 from offbeat.alerts.message import Alert, Message, Status
 from offbeat.alerts.on_call import RESOLVED_BY_HAND
 from offbeat.alerts.timing import FLAP_WINDOW, Step, Thread
-from offbeat.alerts.wording import moment, printable
+from offbeat.alerts.wording import grafana_link, moment, printable
 from offbeat.selectors import METRIC_LABEL
 from offbeat.settings import Settings
 from offbeat.units import DAY, HOUR, MINUTE, describe_duration
@@ -62,6 +62,7 @@ class Member(NamedTuple):
     expected: float | None
     lower: float | None
     upper: float | None
+    forecast_until: int | None  # Of a warning ahead of time.
 
     @property
     def news(self) -> Status:
@@ -110,10 +111,11 @@ def as_alert(member: Member, status: Status, settings: Settings, now: int) -> Al
         member.metric,
         member.labels,
         printable(_sentence(member, status, now)),
-        _link(member, settings, now),
+        f"{settings.link_base}/incidents/{member.incident_id}",
         member.first_started_at,
         member.ended_at,
         {name: str(fact) for name, fact in facts.items() if fact is not None},
+        _grafana_link(member, settings, now),
     )
 
 
@@ -139,11 +141,10 @@ def _outcome(member: Member) -> str | None:
     return _ENDINGS[ending].format(lasted) if ending in _ENDINGS else f"{ending} after {lasted}"
 
 
-def _link(member: Member, settings: Settings, now: int) -> str:
-    if not settings.grafana_url:
-        return f"{settings.link_base}/incidents/{member.incident_id}"
-    since_ms, until_ms = (member.first_started_at - DAY) // 1000, ((member.ended_at or now) + HOUR) // 1000
-    return f"{settings.grafana_url.rstrip('/')}/d/offbeat-series?var-s={member.series_id}&from={since_ms}&to={until_ms}"
+def _grafana_link(member: Member, settings: Settings, now: int) -> str | None:
+    until = max((member.ended_at or now) + HOUR, member.forecast_until or 0)
+    since = member.first_started_at - max(DAY, until - (member.ended_at or now))
+    return grafana_link(settings.grafana_url, member.series_id, since, until)
 
 
 def _headline(firing: Sequence[Member], settings: Settings, count_series: CountSeries) -> str:

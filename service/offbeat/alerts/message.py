@@ -42,6 +42,7 @@ class Alert:
     started_at: int
     ended_at: int | None = None
     facts: dict[str, str] = field(default_factory=dict)
+    grafana_link: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,14 @@ class Message:
     left_out: int = 0
 
     @property
-    def link(self) -> str:
-        return self.alerts[0].link
+    def links(self) -> dict[str, str]:
+        """The largest mover's, each under its title."""
+        first = self.alerts[0]
+        return {"Incident": first.link} | ({"Grafana": first.grafana_link} if first.grafana_link else {})
+
+    @property
+    def link_lines(self) -> str:
+        return "\n".join(f"{title}: {link}" for title, link in self.links.items())
 
     @property
     def text(self) -> str:

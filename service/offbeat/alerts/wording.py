@@ -62,6 +62,15 @@ def moment(micros: int, timezone: str) -> str:
     return f"{time.date()} {time:%H:%M}{f':{time:%S}' if time.second else ''} {time:%Z}"
 
 
+def grafana_link(grafana_url: str | None, series_id: int, since: int, until: int) -> str | None:
+    """
+    >>> grafana_link("http://grafana/", 7, 1_000_000, 2_000_001)
+    'http://grafana/d/offbeat-series?var-s=7&from=1000&to=2001'
+    """
+    view = f"var-s={series_id}&from={since // 1000}&to={-(-until // 1000)}"
+    return f"{grafana_url.rstrip('/')}/d/offbeat-series?{view}" if grafana_url else None
+
+
 def printable(text: str) -> str:
     r"""Users' text must not steer a terminal, or start a line of its own in a log or a header.
 

@@ -1,8 +1,10 @@
 """The flags that stand for settings."""
 
 import argparse
+from dataclasses import replace
 
 from offbeat.settings import Settings, load_settings
+from offbeat.settings.policy import read_rule
 
 _DATABASE_FLAGS = {
     "config": ("FILE", "the settings file (default: ./offbeat.toml, if it exists)"),
@@ -27,4 +29,7 @@ def add_settings_arguments(parser: argparse.ArgumentParser, *more: dict[str, tup
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    return load_settings({key: getattr(arguments, key, None) for key in _DATABASE_FLAGS | SERVER_FLAGS | ALERT_FLAGS})
+    """A command's own `first_rules` come before the user's, which may override them."""
+    flags = {key: getattr(arguments, key, None) for key in _DATABASE_FLAGS | SERVER_FLAGS | ALERT_FLAGS}
+    settings = load_settings(flags)
+    return replace(settings, rules=(*map(read_rule, getattr(arguments, "first_rules", ())), *settings.rules))

@@ -86,3 +86,9 @@ SIGNALS = (
     Signal("demo_latency_ms", {"host": "b"}, MINUTE, 3 * WEEK, _latency, 1),
     Signal("demo_temperature", {"room": "lab"}, 10 * MINUTE, 4 * WEEK, _temperature, 1, (Fault(-WEEK, 5 * HOUR, 1.2),)),
 )
+
+RULES: tuple[dict[str, object], ...] = (
+    {"match": '{__name__=~"demo_(orders|latency_ms|temperature)"}', "forecast": "24h"},
+    {"match": "demo_checkouts", "forecast": "1h"},
+    {"match": "demo_co2_ppm", "forecast": "1095d"},
+)

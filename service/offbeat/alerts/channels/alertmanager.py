@@ -48,7 +48,7 @@ def labels_of(alert: Alert) -> dict[str, str]:
 
 
 def annotations_of(alert: Alert) -> dict[str, str]:
-    return {"summary": alert.text} | alert.facts
+    return {"summary": alert.text} | alert.facts | ({"grafana_url": alert.grafana_link} if alert.grafana_link else {})
 
 
 def rfc3339(micros: int) -> str:

@@ -76,7 +76,7 @@ def _letter(envelope: Envelope, route: MailRoute) -> EmailMessage:
     if not message.is_first:
         letter["In-Reply-To"] = letter["References"] = first_id
     chart = envelope.draw_chart()
-    letter.set_content(f"{message.text}\n\n{message.link}\n")
+    letter.set_content(f"{message.text}\n\n{message.link_lines}\n")
     letter.add_alternative(_page(message, has_chart=chart is not None), subtype="html")
     if chart and (page := letter.get_body(("html",))):
         page.add_related(chart, "image", "png", cid=f"<{_CHART_ID}>", filename="chart.png", disposition="inline")
@@ -85,11 +85,12 @@ def _letter(envelope: Envelope, route: MailRoute) -> EmailMessage:
 
 def _page(message: Message, *, has_chart: bool) -> str:
     items = "".join(f"<li>{escape(line)}</li>" for line in message.lines)
+    links = " · ".join(f'<a href="{escape(link)}">{title}</a>' for title, link in message.links.items())
     caption = escape(message.alerts[0].text)
     parts = [
         f"<p><b>{escape(message.title)}</b></p>",
         f"<ul>{items}</ul>" if items else "",
         f'<p><img src="cid:{_CHART_ID}" width="720" style="max-width: 100%" alt="{caption}"></p>' if has_chart else "",
-        f'<p><a href="{escape(message.link)}">Open the chart</a></p>',
+        f"<p>{links}</p>",
     ]
     return f'<!doctype html><html><body style="font-family: sans-serif">{"".join(parts)}</body></html>'

@@ -14,7 +14,7 @@ _MENTION = re.compile(r"@(?=(?:everyone|here|channel|all|room)\b)|(?<=<)@", re.I
 def send(envelope: Envelope) -> None:
     message = envelope.message
     result = apprise_for(envelope.channel.url).notify(
-        body=_MENTION.sub("@\u200b", message.text) + f"\n{message.link}",
+        body=_MENTION.sub("@\u200b", message.text) + f"\n{message.link_lines}",
         notify_type="success" if message.news == "resolved" else _TYPES[message.severity],
         body_format="text",
     )

@@ -21,7 +21,7 @@ def send(envelope: Envelope) -> None:
     }
     if message.news == "firing":
         largest = {f"{i:02}": clip(line, _MOST_CHARACTERS) for i, line in enumerate(message.lines, 1)}
-        event["links"] = [{"href": message.link, "text": "Chart"}]
+        event["links"] = [{"href": link, "text": title} for title, link in message.links.items()]
         event["payload"] = {
             "summary": clip(message.title, _MOST_CHARACTERS),
             "source": "offbeat",

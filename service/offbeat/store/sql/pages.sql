@@ -51,7 +51,8 @@ SELECT id FROM (
 ORDER BY ended_at IS NOT NULL, rank DESC, started_at DESC, id DESC OFFSET %(skipped)s LIMIT %(most)s
 
 -- name: page_incidents
-SELECT i.id, i.series_id, s.metric, offbeat.text_labels(s.labels) AS labels, i.origin, i.kind, i.summary, i.ending,
+SELECT i.id, i.series_id, s.metric, s.root_metric, offbeat.text_labels(s.labels) AS labels,
+       i.origin, i.kind, i.summary, i.ending,
        offbeat.micros(i.started_at) AS started_at, offbeat.micros(i.ended_at) AS ended_at, i.withdrawn,
        i.value, i.expected, i.lower, i.upper, i.peak_score, a.incident_id IS NOT NULL AS is_acknowledged, v.verdict,
        offbeat.micros(e.first_time) AS first_time, offbeat.micros(e.last_time) AS last_time, e.step_micros
@@ -88,7 +89,7 @@ ORDER BY started_at DESC LIMIT 200
 SELECT wanted.place - 1 AS place, offbeat.micros(p.time) AS time, p.value, p.expected, p.lower, p.upper, p.score,
        p.anomaly, p.cma, p.ema, p.trend, p.seasonal
 FROM unnest(%(ids)s::bigint[], %(since)s::bigint[], %(until)s::bigint[]) WITH ORDINALITY AS wanted (id, since, until, place),
-     offbeat.thinned(wanted.id, offbeat.moment(wanted.since), offbeat.moment(wanted.until), %(stretches)s) p
+     offbeat.drawn(wanted.id, offbeat.moment(wanted.since), offbeat.moment(wanted.until), %(stretches)s) p
 ORDER BY 1, 2
 
 -- name: page_forecast
@@ -98,3 +99,10 @@ WHERE series_id = %(id)s AND time > offbeat.moment(%(after)s) ORDER BY 1
 -- name: page_totals
 SELECT (SELECT count(*) FROM offbeat.incidents WHERE ended_at IS NULL) AS open_incidents,
        EXISTS (SELECT FROM offbeat.series) AS has_series, offbeat.micros(now()) AS now
+
+-- name: page_extra_labels
+-- What else the series have that a selector of this one's metric and labels would cover too.
+SELECT DISTINCT jsonb_object_keys(labels - %(names)s::text[]) AS name FROM offbeat.series s
+WHERE %(metric)s IN (metric, root_metric) AND labels - %(names)s::text[] <> '{}' AND NOT EXISTS (
+    SELECT FROM unnest(%(names)s::text[], %(texts)s::text[]) own (name, text) WHERE coalesce(s.labels ->> name, '') <> text)
+ORDER BY 1 LIMIT 100

@@ -20,7 +20,7 @@ _FORECAST = np.dtype([("time", "i8"), ("expected", "f8"), ("lower", "f8"), ("upp
 @dataclass(frozen=True)
 class Figures:
     window: Window
-    view_ms: tuple[float, float]  # The window, and any forecast after it.
+    view_until: int  # The end of the window, or of the forecast after it.
     charts: dict[str, dict[str, Any] | None]  # None where there is nothing to draw.
     is_hourly: bool
 
@@ -54,7 +54,7 @@ def draw_figures(tx: Transaction, series: Any, window: Window, whole_forecast: b
     }
     charts = {name: _chart(drawn, spans if name in ("value", "score") else ()) for name, drawn in traces.items()}
     is_hourly = bool((np.isnan(points["expected"]) & ~np.isnan(points["lower"])).any())
-    return Figures(window, (window.since / 1000, view_until / 1000), charts, is_hourly)
+    return Figures(window, view_until, charts, is_hourly)
 
 
 def _chart(traces: Sequence[Trace], spans: Sequence[Span]) -> dict[str, Any] | None:
@@ -77,6 +77,9 @@ def _value_traces(points: Points, ahead: Points) -> list[Trace]:
     if len(points):
         # A line through a sample or two would hardly show.
         traces.append((Line if len(points) > 2 else parts.Points)("value", time, points["value"]))
+    is_gap = np.pad(np.isnan(points["value"]), 1, constant_values=True)
+    if len(points) > 2 and len(lone := points[is_gap[:-2] & ~is_gap[1:-1] & is_gap[2:]]):
+        traces.append(parts.Points("lone sample", lone["time"], lone["value"]))
     if len(ahead):
         traces.append(Band("forecast range", ahead["time"], ahead["lower"], ahead["upper"], "second"))
         traces.append(Line("forecast", ahead["time"], ahead["expected"], "second", dashed=True))

@@ -14,7 +14,7 @@ from offbeat.web.pages import windows
 from offbeat.web.pages.figures import draw_figures
 from offbeat.web.pages.rendering import Form, PageRoute, back_to_page, render
 from offbeat.web.pages.search import find
-from offbeat.web.pages.silences import change_silences, silences_of
+from offbeat.web.pages.silences import change_silences, selector_for, silences_of
 from offbeat.web.pages.sparklines import Sparkline, draw_sparklines
 
 router = APIRouter(route_class=PageRoute)
@@ -48,6 +48,7 @@ def incident_page(request: Request, incident_id: int) -> Response:
             "incident": incident,
             "handling": handling,
             "series": series,
+            "selector": selector_for(tx, series),
             "figures": draw_figures(tx, series, window, whole_forecast=is_warning and window == usual),
             "profile": dict(tx.rows("page_profile", id=series.id)),
             "neighbours": with_sparklines(tx, [row.id for row in neighbours], usual),

@@ -16,7 +16,7 @@ _POINT = np.dtype([("place", "i8"), ("time", "i8"), *_RESULTS, ("anomaly", "?"),
 
 
 def read_thinned(tx: Transaction, wanted: Sequence[tuple[int, Window]], stretches: int) -> list[Points]:
-    """For each series and window, a few samples for each stretch. What is not known is NaN."""
+    """For each series and window, a few samples for each stretch. NaN is what is not known, or a gap."""
     rows = tx.rows(
         "page_points",
         ids=[series_id for series_id, _ in wanted],

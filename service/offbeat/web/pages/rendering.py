@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 
 from offbeat.alerts.on_call import NotFoundError
-from offbeat.alerts.wording import moment
+from offbeat.alerts.wording import grafana_link, moment
 from offbeat.errors import OffbeatError
 from offbeat.selectors import series_name
 from offbeat.store.database import DATABASE_ERRORS, Transaction
@@ -36,6 +36,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(words=words, RANGES=RANGES, series_name=series_name, moment=moment, FAR_FUTURE=FAR_FUTURE)
+_templates.globals.update(grafana_link=grafana_link)
 _templates.filters.update(duration=describe_duration, micros=to_micros, iso=lambda at: to_datetime(at).isoformat())
 
 

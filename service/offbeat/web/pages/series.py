@@ -9,6 +9,7 @@ from offbeat.web.pages.figures import draw_figures
 from offbeat.web.pages.incidents import with_sparklines
 from offbeat.web.pages.rendering import PageRoute, render
 from offbeat.web.pages.search import find
+from offbeat.web.pages.silences import selector_for
 from offbeat.web.pages.sparklines import draw_sparklines
 
 router = APIRouter(route_class=PageRoute)
@@ -37,6 +38,7 @@ def series_page(request: Request, series_id: int) -> Response:
         own = tx.rows("page_incident_ids", metric=None, ids=[series_id], words="", skipped=0, most=_MOST_INCIDENTS + 1)
         shown = {
             "series": series,
+            "selector": selector_for(tx, series),
             "figures": draw_figures(tx, series, windows.asked_for(request.query_params, series)),
             "profile": dict(tx.rows("page_profile", id=series_id)),
             "incidents": with_sparklines(tx, [row.id for row in own[:_MOST_INCIDENTS]]),

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from offbeat.alerts import on_call
 from offbeat.alerts.silences import Silence
 from offbeat.errors import OffbeatError
+from offbeat.selectors import series_name
 from offbeat.settings import Settings
 from offbeat.store.database import Transaction, transaction
 from offbeat.web.pages.rendering import Form, PageRoute, back_to_page, render
@@ -41,6 +42,12 @@ def change_silences(tx: Transaction, form: Mapping[str, str], settings: Settings
         on_call.end_silence(tx, int(silence_id))
     else:
         raise OffbeatError(f"there is no silence {silence_id!r}")
+
+
+def selector_for(tx: Transaction, series: Any) -> str:
+    """It leaves out the series that have the same labels and more."""
+    own = {"metric": series.metric, "names": list(series.labels), "texts": list(series.labels.values())}
+    return series_name(series.metric, {row.name: "" for row in tx.rows("page_extra_labels", **own)} | series.labels)
 
 
 def silences_of(tx: Transaction, series: Any) -> list[Silence]:

@@ -30,22 +30,25 @@ def draw_sparklines(tx: Transaction, wanted: Sequence[tuple[int, Window]]) -> li
 
 
 def _draw(points: Points, window: Window) -> Sparkline:
-    banded = np.isfinite(points["lower"]) & np.isfinite(points["upper"])
     # Halved, so that the distance between the largest floats is still one.
-    value, lower, upper = points["value"] / 2, points["lower"][banded] / 2, points["upper"][banded] / 2
-    levels = np.concatenate([value, lower, upper])
+    value, lower, upper = (points[name] / 2 for name in ("value", "lower", "upper"))
+    is_known, is_banded = np.isfinite(value), np.isfinite(lower) & np.isfinite(upper)
+    levels = np.concatenate([value[is_known], lower[is_banded], upper[is_banded]])
     top, height = levels.max(), np.ptp(levels)
     x = (points["time"] - window.since) / max(window.length, 1) * _SIZE
 
-    def corners(across: NDArray[np.float64], level: NDArray[np.float64]) -> list[str]:
-        down = (top - level) / height * _SIZE if height else np.full(len(level), _SIZE / 2)
-        return [f"{a:.0f},{b:.0f}" for a, b in zip(across.tolist(), down.tolist(), strict=True)]
+    def corners(level: NDArray[np.float64], chosen: slice | NDArray[np.bool_]) -> list[str]:
+        down = (top - level[chosen]) / height * _SIZE if height else np.full(len(level[chosen]), _SIZE / 2)
+        return [f"{a:.0f},{b:.0f}" for a, b in zip(x[chosen].tolist(), down.tolist(), strict=True)]
 
-    outline = corners(x[banded], lower) + corners(x[banded], upper)[::-1]
     return Sparkline(
-        line=f"M{' '.join(corners(x, value))}",
-        last=f"M{corners(x[-1:], value[-1:])[0]}h0",  # A stroke of no length is a dot.
-        band=f"M{' '.join(outline)}z" if outline else "",
-        anomalies="".join(f"M{corner}h0" for corner in corners(x[points["anomaly"]], value[points["anomaly"]])),
+        line="".join(f"M{' '.join(corners(value, run))}h0" for run in _runs(is_known)),
+        last=f"M{corners(value, slice(-1, None))[0]}h0",  # A stroke of no length is a dot.
+        band="".join(f"M{' '.join(corners(lower, run) + corners(upper, run)[::-1])}z" for run in _runs(is_banded)),
+        anomalies="".join(f"M{corner}h0" for corner in corners(value, points["anomaly"])),
         last_value=float(points["value"][-1]),
     )
+
+
+def _runs(is_kept: NDArray[np.bool_]) -> list[slice]:
+    return [slice(*ends) for ends in np.flatnonzero(np.diff(is_kept, prepend=False, append=False)).reshape(-1, 2)]

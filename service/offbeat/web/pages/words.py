@@ -2,11 +2,16 @@
 
 import math
 import re
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from offbeat.alerts.wording import number
+from offbeat.alerts.wording import moment, number
 from offbeat.selectors import series_name
-from offbeat.units import SECOND, describe_duration
+from offbeat.settings import Settings
+from offbeat.units import SECOND, describe_duration, to_micros
 
 VERDICTS = {
     "real": ("A real problem", "The series does not learn from this stretch."),
@@ -34,16 +39,27 @@ _WHY = {
     "no data": "Samples stopped arriving for longer than this series' rhythm explains.",
     "source": "The source that this series is read from is failing or late, so there is nothing new to score.",
 }
-_OPENING_MOMENT = re.compile(r" at \d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)? [-+\w]+(?=[;,]|$)")
+_MOMENT = r"\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)? [-+\w]+(?=[;,]|$)"
 
 
-def what_happened(incident: Any) -> str:
-    """The alert's sentence, less the series and the time: the page shows those apart, in the reader's zone."""
+def what_happened(incident: Any, settings: Settings) -> list[str | int]:
+    """The alert's sentence, less the series and the start, which the page shows apart. Other times are microseconds."""
     rest = incident.summary.removeprefix(f"{series_name(incident.metric, incident.labels)} ")
-    if rest == incident.summary:
-        return str(rest)
-    rest = _OPENING_MOMENT.sub("", rest)
-    return str(rest[:1].upper() + rest[1:])
+    if rest != incident.summary:
+        rest = re.sub(f" at {_MOMENT}", "", rest[:1].upper() + rest[1:])
+    parts = re.split(f"({_MOMENT})", rest)
+    return [_as_micros(part, incident, settings) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _as_micros(written: str, incident: Any, settings: Settings) -> int | str:
+    """A zone's abbreviation is ambiguous, so this finds the zone that wrote it. If none did, the text stays."""
+    own_zone = settings.policy_for(incident.metric, incident.labels, incident.root_metric).rule.timezone
+    with suppress(ValueError, OverflowError):
+        clock = datetime.fromisoformat(written.rpartition(" ")[0])
+        for zone, fold in product((own_zone, settings.timezone, "UTC"), (0, 1)):
+            if moment(micros := to_micros(clock.replace(tzinfo=ZoneInfo(zone), fold=fold)), zone) == written:
+                return micros
+    return written
 
 
 def why_flagged(incident: Any) -> str:

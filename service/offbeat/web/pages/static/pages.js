@@ -12,6 +12,8 @@ let latestRequest = 0;
 let isDragging = false;
 
 class Plot extends Chart {
+  buckets = Infinity; // The server has thinned the samples, and thinning them again would close their gaps.
+
   // The chart library knows no zones, so it is given the reader's wall clock.
   place = (ms) => new Date(ms - new Date(ms).getTimezoneOffset() * 60000).toISOString().slice(0, -1);
 

@@ -1,7 +1,6 @@
 // Draws each chart when it scrolls into view. Every sample is in the page, but only the highs and lows of the
 // stretch in view reach the chart library, so a million points stay quick and no spike is lost.
 
-const BUCKETS = 900; // About one a pixel.
 const MOST_POINTS = 5000;
 
 const shade = (name, alpha = "") => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim() + alpha;
@@ -56,9 +55,9 @@ function thinned({ x, y }, runs, place) {
 }
 
 // One closed outline for each stretch in which the band is known.
-function outline({ x, lower, upper }, view, place) {
+function outline({ x, lower, upper }, runs, place) {
   const stretches = [[]];
-  for (const run of runsInView(x, view, BUCKETS)) {
+  for (const run of runs) {
     const [low, high] = [lower[extremes(lower, run)[0]], upper[extremes(upper, run)[1]]];
     if (!Number.isNaN(low + high)) stretches.at(-1).push([place(x[(run[0] + run[1] - 1) >> 1]), low, high]);
     else if (stretches.at(-1).length) stretches.push([]);
@@ -79,13 +78,13 @@ function parseMoment(text) {
 }
 
 const DRAWERS = {
-  line: (trace, view, place) => ({
-    ...thinned(trace, runsInView(trace.x, view, BUCKETS), place),
+  line: (trace, view, place, buckets) => ({
+    ...thinned(trace, runsInView(trace.x, view, buckets), place),
     mode: "lines",
     line: { color: shade(trace.colour), width: 1.25, dash: trace.dashed ? "dot" : "solid" },
   }),
-  band: (trace, view, place) => ({
-    ...outline(trace, view, place),
+  band: (trace, view, place, buckets) => ({
+    ...outline(trace, runsInView(trace.x, view, buckets), place),
     mode: "none",
     fill: "toself",
     fillcolor: shade(trace.colour, "2e"),
@@ -113,6 +112,8 @@ const DRAWERS = {
 };
 
 export class Chart {
+  buckets = 900; // About one a pixel.
+
   constructor(element) {
     this.element = element;
     this.view = null;
@@ -160,7 +161,7 @@ export class Chart {
     const traces = this.data.traces.map((trace, number) => ({
       name: trace.name,
       visible: this.element.data?.[number]?.visible ?? true,
-      ...DRAWERS[trace.kind](trace, this.view, this.place),
+      ...DRAWERS[trace.kind](trace, this.view, this.place, this.buckets),
     }));
     const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: false };
     return Plotly.react(this.element, traces, this.layout(), config);
