@@ -213,3 +213,10 @@ def test_a_gap_breaks_the_line_and_a_sample_inside_it_still_shows(service, site)
     store(service.engine, 1, scored(service.engine, add_series(service, "orders"), times, np.full(61, 100.0)))
     assert re.search(r'class="line" d="(.*?)"', site.get("/series").text)[1].count("M") == 3
     assert traces_of(site.get("/series/1")) == ["expected range", "value", "lone sample"]
+
+
+def test_a_spike_inside_its_band_is_not_said_to_have_left_it(service, site):
+    add_incident(service, add_series(service, "orders"), "detector", "spike", "orders rose")
+    for value, words in ((105, "lay inside its range"), (120, "was higher than this series usually gets")):
+        service.sql("UPDATE offbeat.incident_records SET value = %s, lower = 90, upper = 110", value)
+        assert words in text_of(site.get("/incidents/1"))

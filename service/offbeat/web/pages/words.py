@@ -63,6 +63,10 @@ def _as_micros(written: str, incident: Any, settings: Settings) -> int | str:
 
 
 def why_flagged(incident: Any) -> str:
+    figures = incident.lower, incident.value, incident.upper
+    if incident.kind in ("spike", "drop") and None not in figures and incident.lower < incident.value < incident.upper:
+        side = "higher" if incident.kind == "spike" else "lower"
+        return f"The value lay inside its range, but taken with those before it, it was {side} than is usual."
     return _WHY.get(incident.origin) or _WHY.get(incident.kind) or "It departed from what was expected of it."
 
 
