@@ -14,6 +14,7 @@ from offbeat.errors import OffbeatError
 from offbeat.store.embedded import embedded_postgres, running_url
 from offbeat.store.embedded.lease import Home, is_locked, locked
 from offbeat.store.embedded.programs import find_programs
+from tests.support.waiting import wait_for
 
 
 def ask(url, query, **login):
@@ -165,14 +166,14 @@ def test_ctrl_c_leaves_the_server_up_until_the_command_has_finished(data_dir, co
     assert stopped_cleanly(data_dir)
 
 
-def test_committed_rows_survive_a_killed_server(data_dir):
+def test_a_killed_server_comes_back_by_itself_with_its_committed_rows(data_dir):
     with embedded_postgres(data_dir) as url:
         ask(url, "CREATE TABLE kept AS SELECT 7 AS number")
-        os.kill(server_pid(data_dir), signal.SIGKILL)
-        wait_for_exit(data_dir)
-        assert running_url(data_dir) is None
-        with embedded_postgres(data_dir):
-            assert ask(url, "SELECT number FROM kept") == 7
+        with locked(home_of(data_dir).turn_lock):
+            os.kill(server_pid(data_dir), signal.SIGKILL)
+            wait_for_exit(data_dir)
+            assert running_url(data_dir) is None
+        assert wait_for("the server", lambda: ask(url, "SELECT number FROM kept")) == 7
     assert stopped_cleanly(data_dir)
 
 

@@ -33,6 +33,7 @@ local all {NAME} trust
 local all all scram-sha-256
 """
 
+_LEAST_FREE_BYTES = 1 << 20
 _COMPLAINT = re.compile(r"(?:FATAL|PANIC|error): +(.+)")
 
 
@@ -86,5 +87,7 @@ def _write_durably(path: Path, text: str) -> None:
 
 
 def last_complaint(log: Path) -> str:
+    if shutil.disk_usage(log.parent).free < _LEAST_FREE_BYTES:  # Then the log may have had no room for it.
+        return f"the disk that holds {log.parent} is full"
     complaints = _COMPLAINT.findall(log.read_text(errors="replace"))
     return f"{complaints[-1] if complaints else 'no reason given'} (see {log})"
