@@ -175,6 +175,8 @@ def test_a_changed_rule_rescores_a_silent_series(service):
     "damage",
     [
         "UPDATE offbeat.checkpoints SET model = overlay(model PLACING 'oops' FROM 9)",
+        "UPDATE offbeat.checkpoints SET model = substr(model, 1, 99)",
+        "UPDATE offbeat.checkpoints SET basis = 1",
         "DELETE FROM offbeat.checkpoints",
         "UPDATE offbeat.series SET basis = 1",
     ],

@@ -21,6 +21,8 @@ REVISION = "0001"
 DATABASE_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 
 _OLDEST_SERVER = 15
+# SQLSTATEs: no connection, read-only, frozen for too long, a full disk, no free connection, shut down, a failing disk.
+_OUTAGES = ("08", "25006", "25P03", "53100", "53300", "57P", "58")
 # All of it is local to the transaction, so that it holds behind a pooler. The time-out frees what a frozen
 # process has locked; JIT would spend longer compiling the bulk reads than they take.
 _PREAMBLE = "SET LOCAL jit = off; SET LOCAL timezone = 'UTC'; SET LOCAL idle_in_transaction_session_timeout = '2min'"
@@ -56,8 +58,14 @@ def transaction(engine: Engine, *, snapshot: bool = False) -> Iterator[Transacti
     with engine.begin() as outer:
         connection = cast("psycopg.Connection[Any]", outer.connection.driver_connection)
         level = "REPEATABLE READ" if snapshot else "READ COMMITTED"
-        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {level}; {_PREAMBLE}".encode())
+        signature = outer.get_execution_options().get("signature", "")
+        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {level}; {_PREAMBLE}{signature}".encode())
         yield Transaction(connection)
+
+
+def signed(engine: Engine, worker_id: int) -> Engine:
+    """The same engine, whose transactions show in pg_stat_activity as that worker's."""
+    return engine.execution_options(signature=f"; SET LOCAL application_name = 'offbeat worker {worker_id:d}'")
 
 
 @cache
@@ -74,9 +82,12 @@ def query(name: str, partition: int | None = None) -> str:
     return _queries()[name].strip().replace("{shard}", str(partition))
 
 
-def is_lost_connection(error: BaseException) -> bool:
+def is_outage(error: BaseException) -> bool:
+    """Whether any other work would have failed as well."""
     cause = getattr(error, "orig", None) or error
-    return isinstance(cause, psycopg.OperationalError) and (cause.sqlstate or "08").startswith(("08", "57P"))
+    if isinstance(cause, psycopg.Error) and cause.sqlstate:
+        return cause.sqlstate.startswith(_OUTAGES)
+    return isinstance(cause, (psycopg.OperationalError, sqlalchemy.exc.TimeoutError))
 
 
 def explain(error: BaseException) -> str:
@@ -125,16 +136,25 @@ def psql_url(url: str) -> str:
 
 
 @contextmanager
+def database_url(settings: Settings) -> Iterator[str]:
+    """It keeps the embedded database running, if that is the one in use."""
+    if settings.database_url:
+        yield settings.database_url
+    else:
+        with embedded_postgres(settings.data_dir, settings.postgres_bin) as url:
+            yield url
+
+
+@contextmanager
 def open_database(settings: Settings, *, migrated: bool = True) -> Iterator[Engine]:
     """The database of `settings`, which starts the embedded one if need be. `migrated` requires today's schema."""
     with ExitStack() as stack:
-        url = settings.database_url or stack.enter_context(embedded_postgres(settings.data_dir, settings.postgres_bin))
-        engine = create_engine(url)
+        engine = create_engine(stack.enter_context(database_url(settings)))
         stack.callback(engine.dispose)
         try:
             with transaction(engine) as tx:
                 _require_usable_server(tx)
-                if migrated and stored_revision(tx) != REVISION:
+                if stored_revision(tx) != REVISION and migrated:
                     raise OffbeatError("the database is not migrated; run `offbeat migrate`")
             yield engine
         except DATABASE_ERRORS as error:
@@ -142,6 +162,7 @@ def open_database(settings: Settings, *, migrated: bool = True) -> Iterator[Engi
 
 
 def stored_revision(tx: Transaction) -> str | None:
+    """One that is newer than this code is an error."""
     row = tx.row("read_revision") if tx.row("inspect_server").has_schema else None
     if row and row.version_num > REVISION:
         raise OffbeatError(f"the database has schema {row.version_num}, newer than this offbeat's; upgrade offbeat")

@@ -29,6 +29,8 @@ def beat(
 ) -> None:
     timing = {"seconds_since_tick": seconds_since_tick, "tick_seconds": tick_seconds}
     tx.run("beat", worker_id=worker_id, name=_name(), kind=kind, rules_digest=rules_digest, **timing)
+    # Here and not in `rebalance`, which may be waiting for a tick that waits for the frozen worker's locks.
+    tx.run("end_frozen_transactions", lease_seconds=LEASE_SECONDS)
 
 
 def _name() -> str:

@@ -6,7 +6,7 @@ import psycopg
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
-from offbeat.store.database import Transaction, explain, is_lost_connection, transaction
+from offbeat.store.database import Transaction, explain, is_outage, transaction
 from offbeat.store.leases import LeaseLostError, Leases, fence
 from offbeat.worker.catch_up import take_turn
 
@@ -27,7 +27,7 @@ def take_next_turn(engine: Engine, settings: Settings, leases: Leases | None = N
     except (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected):
         pass  # Someone changed the series meanwhile. It is still due.
     except Exception as error:
-        if not due or isinstance(error, LeaseLostError) or is_lost_connection(error):
+        if not due or isinstance(error, LeaseLostError) or is_outage(error):
             raise  # No fault of this series.
         log.exception("series %d could not catch up", due.series_id)
         with transaction(engine) as tx:

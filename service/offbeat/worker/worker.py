@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 from offbeat.settings import Settings
 from offbeat.store import leases
 from offbeat.store.catch_ups import request_catch_up
-from offbeat.store.database import DATABASE_ERRORS, Transaction, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, signed, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.store.series import list_series
 from offbeat.units import MINUTE
@@ -36,7 +36,6 @@ class Worker:
     """`use`, `catch_up` and `tidy` must share a thread. Each of the other jobs may have its own."""
 
     def __init__(self, engine: Engine, settings: Settings, kind: WorkerKind) -> None:
-        self.engine = engine
         self.settings = settings
         self.kind = kind
         self.leases: Leases = {}
@@ -48,6 +47,7 @@ class Worker:
         self._compact_from = 0
         with transaction(engine) as tx:
             self.id = leases.register_worker(tx, kind, settings.rules_digest)
+        self.engine = signed(engine, self.id)
 
     def beat(self) -> None:
         with transaction(self.engine) as tx:

@@ -23,10 +23,17 @@ WITH resent AS (
 UPDATE offbeat.deliveries SET finished_at = offbeat.moment(%(now)s), attempts = attempts + 1, error = %(error)s
 WHERE id = %(id)s AND thread_id IS NOT NULL
 
+-- name: repeat_last_word
+-- A worker that froze just before it sent a message may send it long after its successor has sent newer ones.
+UPDATE offbeat.deliveries SET finished_at = NULL
+WHERE id = (
+    SELECT max(later.id) FROM offbeat.deliveries own JOIN offbeat.deliveries later USING (thread_id, lane)
+    WHERE own.id = %(id)s AND later.id > own.id AND later.finished_at IS NOT NULL AND later.error IS NULL)
+
 -- name: fail_delivery
 UPDATE offbeat.deliveries
 SET attempts = attempts + 1, error = %(error)s, refused = %(refused)s, next_attempt_at = offbeat.moment(%(retry_at)s)
-WHERE id = %(id)s
+WHERE id = %(id)s AND finished_at IS NULL
 
 -- name: is_singled_out
 -- It was refused before, though the channel has taken another message since the first try: so the fault is its own.

@@ -13,6 +13,17 @@ ON CONFLICT (id) DO UPDATE
 SET seen_at = now(), rules_digest = excluded.rules_digest, tick_seconds = %(tick_seconds)s,
     ticked_at = now() - make_interval(secs => %(seconds_since_tick)s)
 
+-- name: end_frozen_transactions
+-- Their locks would keep a frozen worker's shards from changing hands, and no time-out ends one that stands in a COPY.
+SELECT pg_terminate_backend(session.pid)
+FROM offbeat.workers w, LATERAL (
+    SELECT pid FROM pg_stat_activity
+    WHERE application_name = 'offbeat worker ' || w.id AND datname = current_database() AND usename = current_user
+      AND wait_event_type = 'Client' AND state_change <= statement_timestamp() - make_interval(secs => %(lease_seconds)s)
+    OFFSET 0
+) session
+WHERE w.stopped_at IS NULL AND w.seen_at <= now() - make_interval(secs => %(lease_seconds)s)
+
 -- name: stop_worker
 WITH freed AS (
     UPDATE offbeat.shards SET worker_id = NULL, epoch = epoch + 1 WHERE worker_id = %(worker_id)s

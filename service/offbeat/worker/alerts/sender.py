@@ -115,12 +115,14 @@ class Sender:
             log.info("%s -> %s: %s", message.news, name, message.title)
         with transaction(self._engine) as tx:
             tx.run("finish_delivery", id=delivery.id, now=now, error=None)
+            tx.run("repeat_last_word", id=delivery.id)
 
     def _record_failure(self, name: str, delivery: Any, message: Message, error: DeliveryError) -> None:
         wait_seconds, refused = _REFUSED_WAIT_SECONDS, True
         if isinstance(error, RetryLaterError):
             wait_seconds, refused = max(min(2**delivery.attempts, _LONGEST_WAIT_SECONDS), error.after_seconds), False
         with transaction(self._engine) as tx:
+            tx.run("repeat_last_word", id=delivery.id)  # A message that timed out may have arrived.
             now, is_worn = self._clock(tx), delivery.attempts + 1 >= _REFUSALS_TO_GIVE_UP
             if refused and is_worn and tx.row("is_singled_out", id=delivery.id).answer:
                 log.error("%s keeps refusing message %d (%s) while it takes others", name, delivery.id, error)
