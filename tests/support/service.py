@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -38,11 +38,15 @@ def run_offbeat(*words, **variables):
     return subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=200)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def running(*words, **variables):
     """A command that serves HTTP, and its address once it listens."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     variables = environment(OFFBEAT_PORT=str(port), **variables)
     with subprocess.Popen([*OFFBEAT, *words], env=variables, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -53,6 +57,15 @@ def running(*words, **variables):
         finally:
             process.terminate()
             process.wait(60)
+
+
+def http_pid(up_pid):
+    """Of the process that serves HTTP for `offbeat up`, if there is one."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for child in Path(f"/proc/{up_pid}/task/{up_pid}/children").read_text().split():
+            if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes():
+                return int(child)
+    return None
 
 
 def deliver(worker):

@@ -5,18 +5,30 @@ import logging
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
-from importlib import import_module
 
 from sqlalchemy import Engine
 
-from offbeat.cli.http_process import HttpProcess
+from offbeat.cli.http_process import AwaitTurn, HttpProcess
 from offbeat.cli.options import settings_from
+from offbeat.errors import OffbeatError
+from offbeat.repeating import repeating
 from offbeat.settings import Settings
-from offbeat.store.database import open_database
+from offbeat.store.database import (
+    DATABASE_ERRORS,
+    create_engine,
+    database_url,
+    open_database,
+    stored_revision,
+    transaction,
+)
 from offbeat.web.port import claim_port
+
+_SECONDS_BETWEEN_SCHEMA_CHECKS = 3
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +51,30 @@ def working(engine: Engine, settings: Settings, arguments: argparse.Namespace) -
     if not settings.channels:
         log.info("no channel is set, so alerts go to this log; set OFFBEAT_NOTIFY to a webhook's URL to send them")
     with resident_worker(engine, partial(settings_from, arguments)):
+        log.info("the worker is running")
         yield
+
+
+@contextmanager
+def stopping_when_outdated(engine: Engine) -> Iterator[None]:
+    """A newer offbeat may migrate the database under one that is running."""
+    refusals: list[OffbeatError] = []
+
+    def check_schema() -> None:
+        try:
+            if not refusals:
+                with suppress(*DATABASE_ERRORS), transaction(engine) as tx:
+                    stored_revision(tx)
+        except OffbeatError as refusal:
+            refusals.append(refusal)
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    try:
+        with repeating(check_schema, _SECONDS_BETWEEN_SCHEMA_CHECKS):
+            yield
+    finally:
+        if refusals:
+            raise refusals[0]
 
 
 def run_everything(
@@ -50,26 +85,26 @@ def run_everything(
     settings = settings_from(arguments)
     with (
         claim_port(settings) as listener,
-        closing(HttpProcess(_serve_in_turn, arguments, listener)) as http,
-        open_database(settings, migrated=False) as engine,
+        closing(HttpProcess(partial(_serve_in_turn, arguments, listener))) as http,
+        database_url(settings) as url,
+        open_database(replace(settings, database_url=url), migrated=False) as engine,
     ):
         from offbeat.store.schema import migrate
 
         migrate(engine)
-        # Closed here too, so that requests end before the worker and an embedded database do.
-        with working(engine, settings, arguments), alongside(engine, settings), closing(http):
-            http.serve()
+        with (
+            stopping_when_outdated(engine),
+            working(engine, settings, arguments),
+            alongside(engine, settings),
+            closing(http),  # Here too, so that requests end before the worker and an embedded database do.
+        ):
+            http.serve(url, settings)
 
 
-def run_server(arguments: argparse.Namespace, listener: socket.socket) -> None:
+def _serve_in_turn(arguments: argparse.Namespace, listener: socket.socket, await_turn: AwaitTurn) -> None:
+    """It asks nothing of the database or the settings file, so that it can start again while either is in trouble."""
+    behave_as_a_service()
     from offbeat.web.server import serve
 
-    with open_database(settings_from(arguments)) as engine:
-        serve(engine, partial(settings_from, arguments), listener)
-
-
-def _serve_in_turn(arguments: argparse.Namespace, listener: socket.socket, await_turn: Callable[[], None]) -> None:
-    behave_as_a_service()
-    import_module("offbeat.web.server")
-    await_turn()
-    run_server(arguments, listener)
+    url, settings = await_turn()
+    serve(create_engine(url), settings, partial(settings_from, arguments), listener)

@@ -1,7 +1,9 @@
 import argparse
+from functools import partial
 
 from offbeat.cli.options import SERVER_FLAGS, add_settings_arguments, settings_from
-from offbeat.cli.running import behave_as_a_service, run_server
+from offbeat.cli.running import behave_as_a_service, stopping_when_outdated
+from offbeat.store.database import open_database
 from offbeat.web.port import claim_port
 
 
@@ -11,5 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     behave_as_a_service()
-    with claim_port(settings_from(arguments)) as listener:
-        run_server(arguments, listener)
+    settings = settings_from(arguments)
+    with claim_port(settings) as listener, open_database(settings) as engine, stopping_when_outdated(engine):
+        from offbeat.web.server import serve
+
+        serve(engine, settings, partial(settings_from, arguments), listener)

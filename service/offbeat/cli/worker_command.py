@@ -2,7 +2,7 @@ import argparse
 import signal
 
 from offbeat.cli.options import ALERT_FLAGS, add_settings_arguments, settings_from
-from offbeat.cli.running import behave_as_a_service, working
+from offbeat.cli.running import behave_as_a_service, stopping_when_outdated, working
 from offbeat.store.database import open_database
 
 
@@ -20,5 +20,5 @@ def run(arguments: argparse.Namespace) -> None:
 
             work_once(engine, settings, "once")
         else:
-            with working(engine, settings, arguments):
+            with stopping_when_outdated(engine), working(engine, settings, arguments):
                 signal.pause()

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, cast
 
+import psycopg
 from alembic import command, op
 from alembic.config import Config
 from sqlalchemy import Connection, Engine
 
-from offbeat.store.database import REVISION, query, stored_revision, transaction
+from offbeat.store.database import REVISION, Transaction, query, stored_revision, transaction
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the wheel, or at the top of a checkout.
@@ -21,6 +23,8 @@ def migrate(engine: Engine) -> bool:
         if stored_revision(tx) == REVISION:
             return False
     with migrating(engine) as connection:
+        if stored_revision(_as_transaction(connection)) == REVISION:
+            return False  # Someone else was quicker.
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")
@@ -30,9 +34,14 @@ def migrate(engine: Engine) -> bool:
 @contextmanager
 def migrating(engine: Engine) -> Iterator[Connection]:
     """A transaction in which the schema exists and nobody else migrates."""
-    with engine.begin() as connection:
+    # Whatever the database's default: a snapshot from before the wait for the lock would not show the other's work.
+    with engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
         connection.exec_driver_sql(query("begin_migration"))
         yield connection
+
+
+def _as_transaction(connection: Connection) -> Transaction:
+    return Transaction(cast("psycopg.Connection[Any]", connection.connection.driver_connection))
 
 
 def run_scripts_beside(migration_file: str) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from fastapi import FastAPI
 from sqlalchemy import Engine
 
 from offbeat.errors import OffbeatError
+from offbeat.repeating import repeating
 from offbeat.settings import Settings
 from offbeat.web.app import create_app
 
@@ -21,24 +21,16 @@ _IDLE_SECONDS = 75  # Past the minute that senders and proxies commonly leave be
 log = logging.getLogger(__name__)
 
 
-def serve(engine: Engine, read_settings: Callable[[], Settings], listener: socket.socket) -> None:
+def serve(engine: Engine, settings: Settings, read_settings: Callable[[], Settings], listener: socket.socket) -> None:
     """Until a signal, which is raised again once the requests in flight have ended."""
-    app = create_app(engine, read_settings())
+    app = create_app(engine, settings)
+    follow_settings(app, read_settings)
     config = uvicorn.Config(
         app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5, timeout_keep_alive=_IDLE_SECONDS
     )
-    stopping = threading.Event()
-
-    def keep_following() -> None:
-        while not stopping.wait(_SECONDS_BETWEEN_READS):
-            follow_settings(app, read_settings)
-
-    threading.Thread(target=keep_following, name="http settings", daemon=True).start()
     log.info("listening on %s", app.state.settings.link_base)
-    try:
+    with repeating(lambda: follow_settings(app, read_settings), _SECONDS_BETWEEN_READS):
         uvicorn.Server(config).run([listener])
-    finally:
-        stopping.set()
 
 
 def follow_settings(app: FastAPI, read_settings: Callable[[], Settings]) -> None:
