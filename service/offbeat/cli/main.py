@@ -28,6 +28,8 @@ COMMANDS = {
     "silence": "quiet some series for a time",
     "notify": "try each channel",
     "status": "show backlog, workers, series and deliveries; fail when unhealthy",
+    "backup": "write the database to a file",
+    "restore": "read a backup into an empty database",
     "database-url": "print the URL of the database in use, for psql",
     "grafana": "write the dashboards, for a Grafana of your own",
     "roles": "print the SQL for a reader and a writer role",
