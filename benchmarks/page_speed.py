@@ -24,8 +24,9 @@ from fastapi.testclient import TestClient
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
-from offbeat.store.database import create_engine
+from offbeat.store.database import create_engine, transaction
 from offbeat.store.embedded import embedded_postgres
+from offbeat.store.packs import append_points
 from offbeat.store.schema import migrate
 from offbeat.units import DAY, MINUTE, SECOND, to_micros
 from offbeat.web.app import create_app
@@ -40,11 +41,6 @@ SELECT 'request_latency_' || n % 20,
                           'region', 'r' || n % 4, 'team', 't' || n % 7),
        'watching', NULL, now(), n % 16, int4send(n)
 FROM generate_series(1, 100000) n;
-
--- One in a hundred scores is over 0.8.
-INSERT INTO offbeat.recent_points
-SELECT id, now() - ago * interval '1 minute', 95 + 10 * random(), 100, 90, 110, 0.808 * random(), 100, 100, 100, 0, 0
-FROM generate_series(9, 0, -1) ago, generate_series(3, 100000) id ORDER BY 2, 1;
 
 INSERT INTO offbeat.incident_records (series_id, kind, started_at, last_anomaly_at, ended_at, summary, value)
 SELECT CASE WHEN n % 1000 < 2 THEN 1 + n % 1000 ELSE 1 + n * 37 % 100000 END, 'spike', at, at,
@@ -65,10 +61,15 @@ PAGES = [
 def fill(engine: Engine, connection: psycopg.Connection) -> None:
     connection.execute(FLEET)
     now = to_micros(datetime.now(UTC))
+    ids, random = np.arange(3, 100_001), np.random.default_rng(0)
+    for ago in reversed(range(10)):
+        points = scored(ids, np.full(len(ids), now - ago * MINUTE), random.uniform(91.92, 108.08, len(ids)))
+        with transaction(engine) as tx:
+            append_points(tx, points)  # One in a hundred scores is over 0.8.
     for series_id, step in LONG_SERIES.items():
         times = now - step * np.arange(1_000_000)[::-1]
         values = 100 + 3 * np.sin(2 * np.pi * times / DAY) + np.random.default_rng(0).normal(0, 2, len(times))
-        points = scored(engine, series_id, times, values)
+        points = scored(series_id, times, values)
         for name in ("expected", "lower", "upper", "cma", "ema", "trend"):
             points[name] += np.convolve(values - 100, np.ones(50) / 50, "same")  # Constants would compress away.
         store(engine, series_id, points)

@@ -7,14 +7,9 @@ from grafana.generator.panels import NARROW, TO_SERIES, bars, binned, board, fig
 _INCIDENTS = """
     SELECT series_id::text AS id, started_at AS started, {}kind, summary AS "what happened"
     FROM offbeat.incidents WHERE {} ORDER BY {}started_at DESC LIMIT 200"""
-# The two conditions on the score are those of an index.
 _MOST_UNUSUAL = """
     SELECT s.id::text AS id, offbeat.series_name(s.metric, s.labels) AS series, top.score
-    FROM (
-        SELECT series_id, max(score) AS score FROM offbeat.recent_points
-        WHERE score > 0.8 AND score <> 'NaN' AND time > now() - interval '15 minutes'
-        GROUP BY 1 ORDER BY 2 DESC LIMIT 20
-    ) top JOIN offbeat.series s ON s.id = top.series_id
+    FROM offbeat.most_unusual(now() - interval '15 minutes') top JOIN offbeat.series s ON s.id = top.series_id
     ORDER BY 3 DESC"""
 _OVER_TIME = f"""
     SELECT {binned("started_at")} AS time, kind AS metric, count(*) AS incidents

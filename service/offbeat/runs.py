@@ -21,3 +21,11 @@ def run_offsets(*columns: NDArray[Any]) -> NDArray[np.int64]:
 
 def runs(*columns: NDArray[Any]) -> Iterator[slice]:
     return (slice(start, stop) for start, stop in pairwise(run_offsets(*columns).tolist()))
+
+
+def places_in_runs(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """
+    >>> places_in_runs(np.array([0, 3, 5])).tolist()
+    [0, 1, 2, 0, 1]
+    """
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))

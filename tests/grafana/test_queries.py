@@ -132,7 +132,7 @@ def test_the_manuals_query_for_a_band(grafana, filled):
 
 def test_a_gap_is_a_row_of_nulls_which_no_panel_spans(grafana, service):
     times = TODAY - DAY + MINUTE * np.r_[0:30, 90:120]
-    store(service.engine, 1, scored(service.engine, add_series(service, "orders"), times, np.full(60, 100.0)))
+    store(service.engine, 1, scored(add_series(service, "orders"), times, np.full(60, 100.0)))
     rows = run_all(grafana, s="1")["offbeat-series: Value and expected range"]
     assert [row["value"] for row in rows] == [100] * 30 + [None] + [100] * 30
     charts = [query.owner for query in queries() if query.owner.get("type") == "timeseries"]

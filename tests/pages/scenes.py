@@ -8,7 +8,8 @@ import time
 import numpy as np
 
 from offbeat.store.database import transaction
-from offbeat.store.points import read_points, replace_points
+from offbeat.store.points import replace_points
+from offbeat.store.records import POINT
 from offbeat.units import DAY, MINUTE, SECOND, day_start
 from tests.support.series import STEP
 
@@ -52,13 +53,12 @@ def store(engine, series_id, points):
     """As the worker leaves them: each day but the last in a chunk."""
     since, last_day = day_start(points["time"][0]), day_start(points["time"][-1])
     with transaction(engine) as tx:
-        replace_points(tx, series_id, since, last_day + DAY, points, rows_since=last_day)
+        replace_points(tx, series_id, since, last_day + DAY, points, packs_since=last_day)
 
 
-def scored(engine, series_id, times, values):
+def scored(series_id, times, values):
     """Points with a band of 90 to 110, whatever the detector would make of them."""
-    with transaction(engine) as tx:
-        points = np.zeros(len(times), read_points(tx, series_id, 0, 0).dtype)
+    points = np.zeros(len(times), POINT)
     points["series_id"], points["time"], points["value"] = series_id, times, values
     points["lower"], points["upper"], points["score"] = 90, 110, abs(values - 100) / 10
     for name in ("expected", "cma", "ema", "trend"):

@@ -91,7 +91,7 @@ def test_pages_refresh_and_charts_zoom_in_the_readers_zone(playwright, service, 
     page.get_by_role("link", name="24h").press("Enter")
     expect(page.get_by_role("link", name="24h")).to_have_attribute("aria-current", "true")
     expect(page.get_by_role("link", name="24h")).to_be_focused()
-    last = service.sql("SELECT max(time) AS time FROM offbeat.recent_points")[0].time
+    last = service.sql("SELECT last_time AS time FROM offbeat.recent_span(1)")[0].time
     start = f"{(last - timedelta(days=1)).astimezone(ZoneInfo(ZONE)):%Y-%m-%dT%H:%M}"
     page.wait_for_function(
         "start => document.querySelector('.plot').layout.xaxis.range[0].startsWith(start)", arg=start

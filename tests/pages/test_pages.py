@@ -102,7 +102,7 @@ def test_a_series_shows_its_forecast_its_parts_and_its_profile(service, site):
 
 def test_the_largest_numbers_and_the_farthest_times_are_drawn(service, site):
     times = END - DAY + MINUTE * np.arange(3000)
-    points = scored(service.engine, add_series(service, "wild"), times, np.resize([1.7e308, -1.7e308], 3000))
+    points = scored(add_series(service, "wild"), times, np.resize([1.7e308, -1.7e308], 3000))
     points["trend"] = -points["value"]
     store(service.engine, 1, points)
     assert re.search(r'class="line" d="M\d+,(0|1000) ', site.get("/series").text)
@@ -210,7 +210,7 @@ def test_a_time_in_a_heading_is_marked_for_the_readers_zone(service, site, summa
 
 def test_a_gap_breaks_the_line_and_a_sample_inside_it_still_shows(service, site):
     times = END + MINUTE * np.r_[0:30, 60, 90:120] - 3 * HOUR
-    store(service.engine, 1, scored(service.engine, add_series(service, "orders"), times, np.full(61, 100.0)))
+    store(service.engine, 1, scored(add_series(service, "orders"), times, np.full(61, 100.0)))
     assert re.search(r'class="line" d="(.*?)"', site.get("/series").text)[1].count("M") == 3
     assert traces_of(site.get("/series/1")) == ["expected range", "value", "lone sample"]
 

@@ -13,7 +13,7 @@ COLUMNS = "time, value, expected, lower, upper, score, anomaly, cma, ema, trend,
 def stored(service, times, spikes):
     values = np.random.default_rng(0).normal(100, 1, len(times))
     values[list(spikes)] = list(spikes.values())
-    points = scored(service.engine, add_series(service, "orders"), times, values)
+    points = scored(add_series(service, "orders"), times, values)
     points[["expected", "lower", "upper", "score"]][:20] = (np.nan,) * 4  # Still learning.
     return points
 

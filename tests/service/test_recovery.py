@@ -143,7 +143,7 @@ def test_a_restored_backup_has_every_row_and_goes_on_as_the_original_would(
     values[-40] = 900
     service.insert("load", times[:-39], values[:-39], live=True)
     service.work()
-    service.worker.tidy()
+    service.compact()
     service.stop()
     service.insert("load", times[-39:-30], values[-39:-30], live=True)
     service.load_history("load", times[-30:-20], values[-30:-20])

@@ -9,7 +9,7 @@ from offbeat.detect.replay import replay
 from offbeat.detect.summary import SLOT, History
 from offbeat.rules import Rule
 from offbeat.store.database import transaction
-from offbeat.store.inbox import retract
+from offbeat.store.packed import retract
 from offbeat.units import DAY, HOUR, MINUTE, day_start
 from offbeat.worker import catch_up, tick
 from tests.support.series import daily
@@ -36,7 +36,7 @@ def test_uneven_batches_with_a_restart_and_a_crash(service):
         if number == 30:
             service.crash()
         if number % 7 == 0:
-            service.worker.tidy()
+            service.compact()
     service.assert_equals_backtest("load", times, values)
     assert len(service.incidents("load")) >= 2
 
@@ -233,8 +233,7 @@ def test_retracted_samples_leave_no_trace_but_in_rejected(service, gone):
     times, values = np.delete(times, gone), np.delete(values, gone)
     service.insert("load", times[-1] + 1, 100.0)
     service.work()
-    while service.worker.tidy():
-        pass
+    service.compact()
     service.assert_equals_backtest("load", np.append(times, times[-1] + 1), np.append(values, 100))
 
 

@@ -82,7 +82,7 @@ def test_an_ended_series_retires_resolves_and_can_come_back(service, receiver):
     service.insert("alive", END, 1.0, live=True)
     service.work()
     assert push(service, "pod", [END + MINUTE], [STALE]) == 1
-    service.worker.tidy()
+    service.compact()
     service.deliver()
     assert statuses(service) == {"pod": "retired", "alive": "learning"}
     assert receiver.statuses == ["firing", "resolved"]
@@ -90,7 +90,7 @@ def test_an_ended_series_retires_resolves_and_can_come_back(service, receiver):
     assert service.sql("SELECT FROM offbeat.rejected") == []
 
     push(service, "pod", [END + 2 * MINUTE], [1])
-    service.worker.tidy()
+    service.compact()
     assert statuses(service)["pod"] == "learning"
     assert service.points("pod").cma.tolist() == [9, 5]
 
@@ -101,6 +101,5 @@ def test_silence_retires_a_series_in_proportion_to_its_gaps(service):
     service.insert("monthly", last - 30 * DAY * np.arange(3), np.ones(3), live=True)
     service.load_history("just imported", np.array([0]), np.ones(1))
     service.work()
-    while service.worker.tidy():
-        pass
+    service.compact()
     assert [metric for metric, status in statuses(service).items() if status == "retired"] == ["hourly"]

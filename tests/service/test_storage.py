@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 
 from offbeat.detect.records import Reason
+from offbeat.store.database import transaction
+from offbeat.store.packs import append_points
+from offbeat.store.records import POINT
 from offbeat.units import DAY, HOUR, MINUTE, to_datetime, to_micros
 from offbeat.worker import housekeeping
 from tests.support.series import backtest, daily
@@ -15,8 +18,7 @@ def test_compaction_changes_no_sample_and_rounds_results_only(service):
     service.insert("load", times, values)
     service.score()
     before = service.points("load")
-    while service.worker.tidy():
-        pass
+    service.compact()
     assert service.sql("SELECT count(*) AS days FROM offbeat.chunks JOIN offbeat.day_summaries USING (day)") == [(4,)]
     pd.testing.assert_frame_equal(service.points("load"), before)
 
@@ -27,7 +29,7 @@ def test_decades_of_history_go_straight_to_chunks(service):
     service.load_history("old", times, values)
     service.score()
     service.assert_equals_backtest("old", times, values)
-    assert service.sql("SELECT count(*) AS rows FROM offbeat.recent_points") == [(1,)]
+    assert service.sql("SELECT count(*) AS packed FROM offbeat.recent_points(1, '-infinity', 'infinity')") == [(1,)]
 
 
 def test_a_huge_spike_survives_in_its_chunk(service):
@@ -63,9 +65,8 @@ def test_hourly_rollups_keep_the_extremes(service):
 
 def test_sql_knows_every_reason_by_name(service):
     for reason in Reason:
-        service.sql(
-            "INSERT INTO offbeat.recent_points VALUES (%s, now(), 0, 0, 0, 0, 0, 0, 0, 0, 0, %s)", *[+reason] * 2
-        )
+        with transaction(service.engine) as tx:
+            append_points(tx, np.array([(reason, *[0] * 10, reason)], POINT))
         [point] = service.sql("SELECT reason FROM offbeat.points(%s, '-infinity', 'infinity')", +reason)
         assert point.reason == (reason.words if reason else None)
 

@@ -19,7 +19,8 @@ import offbeat
 from offbeat.ingest.batch import Batch
 from offbeat.settings import load_settings
 from offbeat.store.database import create_engine, transaction
-from offbeat.store.inbox import Directory, submit
+from offbeat.store.directory import Directory
+from offbeat.store.inbox import submit
 from offbeat.units import to_datetime, to_micros
 from offbeat.worker import alerts
 from offbeat.worker.schedule import run_through, settle
@@ -125,6 +126,11 @@ class Service:
 
     def score(self):
         settle(self.worker)
+
+    def compact(self):
+        """As if the time for every fold had come."""
+        self.sql("UPDATE offbeat.shared_packs SET fold_at = now()")
+        self.worker.tidy_all()
 
     def deliver(self):
         deliver(self.worker)

@@ -8,7 +8,7 @@ CREATE TABLE offbeat.checkpoints (
     checksum  bigint NOT NULL,
     model     bytea NOT NULL,
     PRIMARY KEY (series_id, through)
-);
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.05);  -- A model that fits a page stays in it.
 ALTER TABLE offbeat.checkpoints ALTER model SET STORAGE EXTERNAL;
 
 -- One for each chunk: what learning reads in place of the samples.

@@ -1,21 +1,46 @@
--- Points: each UTC day of a series is either rows in `recent_points` or one of `chunks`, never both.
+-- Points. Each UTC day of a series is either in packs or one of `chunks`, never both. Its last day is always in packs.
+--
+-- A row for each point would cost a million index entries a minute, each on a page of its own. So the tick writes
+-- shared packs, which twice an hour are folded into series packs, which after the day's end become a chunk.
 
--- A result that is not known is NaN here, which keeps rows at one width for COPY.
-CREATE TABLE offbeat.recent_points (
-    series_id bigint NOT NULL,
-    time      timestamptz NOT NULL,
-    value     float8 NOT NULL,
-    expected  float8 NOT NULL,
-    lower     float8 NOT NULL,
-    upper     float8 NOT NULL,
-    score     float8 NOT NULL,
-    cma       float8 NOT NULL,
-    ema       float8 NOT NULL,
-    trend     float8 NOT NULL,
-    seasonal  float8 NOT NULL,
-    reason    smallint NOT NULL,
-    PRIMARY KEY (series_id, time)
+-- A result that is not known is NaN here.
+CREATE TYPE offbeat.point AS (
+    series_id bigint, time timestamptz, value float8, expected float8, lower float8, upper float8, score float8,
+    cma float8, ema float8, trend float8, seasonal float8, reason smallint
 );
+
+-- One point each for some of a block of 30 series with neighbouring ids, in the order of their bits in `members`.
+CREATE TABLE offbeat.shared_packs (
+    block     bigint NOT NULL,
+    fold_at   timestamptz NOT NULL,
+    members   integer NOT NULL,
+    top_score real NOT NULL,
+    last_time timestamptz NOT NULL,
+    times     timestamptz[] NOT NULL,
+    "values"  float8[] NOT NULL,
+    results   float8[] NOT NULL,  -- eight a point, in the order of `offbeat.point`
+    reasons   smallint[] NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.1);
+CREATE INDEX ON offbeat.shared_packs (block, last_time);
+CREATE INDEX ON offbeat.shared_packs (fold_at);
+
+-- Up to 90 points of one series and day, by time. The spans of a series' packs may overlap.
+CREATE TABLE offbeat.series_packs (
+    series_id bigint NOT NULL,
+    top_score real NOT NULL,
+    last_time timestamptz NOT NULL,
+    times     timestamptz[] NOT NULL,
+    "values"  float8[] NOT NULL,
+    results   float8[] NOT NULL,
+    reasons   smallint[] NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.1);
+CREATE INDEX ON offbeat.series_packs (series_id, last_time);
+
+-- A pack fits a page, and is read in place.
+ALTER TABLE offbeat.shared_packs ALTER times SET STORAGE PLAIN, ALTER "values" SET STORAGE PLAIN,
+    ALTER results SET STORAGE PLAIN, ALTER reasons SET STORAGE PLAIN;
+ALTER TABLE offbeat.series_packs ALTER times SET STORAGE PLAIN, ALTER "values" SET STORAGE PLAIN,
+    ALTER results SET STORAGE PLAIN, ALTER reasons SET STORAGE PLAIN;
 
 -- A result is `base + code * quantum`, or NaN for code -32768. Where codes can't hold it, `exact` does.
 CREATE TABLE offbeat.chunks (
@@ -53,8 +78,66 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT coalesce(exact, base + nullif(code, -32768) * quantum, 'NaN')
 $$;
 
-CREATE FUNCTION offbeat.stored_points(series_id bigint, since timestamptz, until timestamptz)
-RETURNS SETOF offbeat.recent_points LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- An array in the binary format, less its header.
+CREATE FUNCTION offbeat.elements(anyarray) RETURNS bytea LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT substr(array_send($1), 21)
+$$;
+
+CREATE FUNCTION offbeat.block_of(series_id bigint) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT $1 / 30
+$$;
+
+CREATE FUNCTION offbeat.bit_of(series_id bigint) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT 1 << ($1 % 30)::integer
+$$;
+
+CREATE FUNCTION offbeat.place_among(members integer, series_id bigint) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT bit_count(($1 & (offbeat.bit_of($2) - 1))::bit(32))::integer + 1
+$$;
+
+CREATE FUNCTION offbeat.shared_points(series_id bigint, since timestamptz, until timestamptz)
+RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT $1, times[i], "values"[i], results[8 * i - 7], results[8 * i - 6], results[8 * i - 5], results[8 * i - 4],
+           results[8 * i - 3], results[8 * i - 2], results[8 * i - 1], results[8 * i], reasons[i]
+    FROM (
+        SELECT *, offbeat.place_among(members, $1) AS i FROM offbeat.shared_packs
+        WHERE block = offbeat.block_of($1) AND last_time >= $2 AND members & offbeat.bit_of($1) <> 0 OFFSET 0
+    ) packs
+    WHERE times[i] BETWEEN $2 AND $3
+$$;
+
+CREATE FUNCTION offbeat.recent_points(series_id bigint, since timestamptz, until timestamptz)
+RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT $1, times[i], "values"[i], results[8 * i - 7], results[8 * i - 6], results[8 * i - 5], results[8 * i - 4],
+           results[8 * i - 3], results[8 * i - 2], results[8 * i - 1], results[8 * i], reasons[i]
+    FROM (
+        SELECT *, generate_series(1, cardinality(times)) AS i FROM offbeat.series_packs p
+        WHERE p.series_id = $1 AND last_time >= $2 AND last_time < $3 + interval '24 hours' AND times[1] <= $3
+    ) packs
+    WHERE times[i] BETWEEN $2 AND $3
+    UNION ALL
+    SELECT * FROM offbeat.shared_points($1, $2, $3)
+$$;
+
+-- The series' last sample, and its first one that is not yet in a chunk. Always one row.
+CREATE FUNCTION offbeat.recent_span(series_id bigint) RETURNS TABLE (first_time timestamptz, last_time timestamptz)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT least(
+        (SELECT min(times[1]) FROM offbeat.series_packs p WHERE p.series_id = $1 AND last_time < (
+            SELECT date_trunc('day', min(last_time), 'UTC') + interval '24 hours' FROM offbeat.series_packs p WHERE p.series_id = $1)),
+        (SELECT min(time) FROM offbeat.shared_points($1, '-infinity', 'infinity'))
+    ), greatest(
+        (SELECT max(last_time) FROM offbeat.series_packs p WHERE p.series_id = $1),
+        -- A pack's `last_time` may be a neighbour's, so the one that ends last only says where to look.
+        (SELECT max(time) FROM (
+            SELECT times[offbeat.place_among(members, $1)] AS since FROM offbeat.shared_packs
+            WHERE block = offbeat.block_of($1) AND members & offbeat.bit_of($1) <> 0 ORDER BY last_time DESC LIMIT 1
+        ) latest, offbeat.shared_points($1, since, 'infinity'))
+    )
+$$;
+
+CREATE FUNCTION offbeat.compacted_points(series_id bigint, since timestamptz, until timestamptz)
+RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT * FROM (
         SELECT c.series_id,
                c.first_time + (p.i - 1 + coalesce(p.skip, 0)) * c.step_micros * interval '1 microsecond' AS time,
@@ -85,8 +168,11 @@ RETURNS SETOF offbeat.recent_points LANGUAGE sql STABLE PARALLEL SAFE AS $$
         WHERE c.series_id = $1 AND c.day > $2 - interval '24 hours' AND c.day <= $3
     ) unpacked
     WHERE unpacked.time BETWEEN $2 AND $3
-    UNION ALL
-    SELECT * FROM offbeat.recent_points r WHERE r.series_id = $1 AND r.time BETWEEN $2 AND $3
+$$;
+
+CREATE FUNCTION offbeat.stored_points(series_id bigint, since timestamptz, until timestamptz)
+RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM offbeat.compacted_points($1, $2, $3) UNION ALL SELECT * FROM offbeat.recent_points($1, $2, $3)
 $$;
 
 CREATE FUNCTION offbeat.points(series_id bigint, since timestamptz, until timestamptz)
@@ -120,8 +206,7 @@ RETURNS TABLE (
         UNION ALL
         SELECT date_trunc('hour', r.time, 'UTC'), min(r.value), max(r.value),
                min(nullif(r.lower, 'NaN')), max(nullif(r.upper, 'NaN')), max(nullif(r.score, 'NaN'))
-        FROM offbeat.recent_points r
-        WHERE r.series_id = $1 AND r.time > $2 - interval '1 hour' AND r.time < $3 + interval '1 hour'
+        FROM offbeat.recent_points($1, $2 - interval '1 hour', $3 + interval '1 hour') r
         GROUP BY 1
     ) hours
     WHERE hours.time > $2 - interval '1 hour' AND hours.time <= $3

@@ -1,8 +1,26 @@
 -- What the pages and the dashboards both read.
 
--- Finds the series that are near their thresholds without visiting each. Few samples score this high.
-CREATE INDEX ON offbeat.recent_points (time) WHERE score > 0.8 AND score <> 'NaN';
 CREATE INDEX ON offbeat.incident_records (ended_at);
+
+-- The series that have been near their thresholds, found without visiting each. Few samples score this high.
+CREATE INDEX ON offbeat.shared_packs (last_time, top_score) WHERE top_score > 0.8;
+CREATE INDEX ON offbeat.series_packs (last_time, top_score) WHERE top_score > 0.8;
+CREATE FUNCTION offbeat.most_unusual(since timestamptz) RETURNS TABLE (series_id bigint, score float8)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT series_id, max(score) FROM (
+        SELECT block * 30 + bit AS series_id, times[i] AS time, results[8 * i - 4] AS score
+        FROM (
+            SELECT * FROM offbeat.shared_packs WHERE top_score > 0.8 AND last_time > $1 ORDER BY top_score DESC LIMIT 500
+        ) packs, generate_series(0, 29) bit, offbeat.place_among(members, bit) i
+        WHERE members & (1 << bit) <> 0
+        UNION ALL
+        SELECT series_id, times[i], results[8 * i - 4]
+        FROM (
+            SELECT * FROM offbeat.series_packs WHERE top_score > 0.8 AND last_time > $1 ORDER BY top_score DESC LIMIT 500
+        ) packs, generate_series(1, cardinality(times)) i
+    ) points
+    WHERE time > $1 AND score > 0.8 AND score <> 'NaN' GROUP BY 1 ORDER BY 2 DESC LIMIT 20
+$$;
 
 -- For display.
 CREATE FUNCTION offbeat.series_name(metric text, labels jsonb) RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -31,17 +49,19 @@ $$;
 CREATE FUNCTION offbeat.extent(series_id bigint)
 RETURNS TABLE (first_time timestamptz, last_time timestamptz, step_micros bigint) LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT least((SELECT c.first_time FROM offbeat.chunks c WHERE c.series_id = $1 ORDER BY c.day LIMIT 1),
-                 (SELECT min(r.time) FROM offbeat.recent_points r WHERE r.series_id = $1),
+                 (SELECT r.first_time FROM offbeat.recent_span($1) r),
                  (SELECT min(e.time) FROM offbeat.events e WHERE e.series_id = $1)),
            latest.until,
            (offbeat.micros(latest.until) - offbeat.micros(least(latest.since, days.since)))
                / nullif(latest.count + coalesce(days.count, 0) - 1, 0)
     FROM (
         SELECT min(time) AS since, max(time) AS until, count(*) FROM (
-            (SELECT r.time FROM offbeat.recent_points r WHERE r.series_id = $1 ORDER BY 1 DESC LIMIT 30)
+            (SELECT r.time FROM coalesce((
+                SELECT last_time FROM offbeat.series_packs p WHERE p.series_id = $1 ORDER BY 1 DESC OFFSET 30 LIMIT 1
+            ), '-infinity') since, offbeat.recent_points($1, since, 'infinity') r ORDER BY 1 DESC LIMIT 30)
             UNION ALL
             (SELECT e.time FROM offbeat.events e WHERE e.series_id = $1 ORDER BY 1 DESC LIMIT 30)
-        ) samples  -- A series' last day is always in rows.
+        ) samples  -- A series' last day is always in packs.
     ) latest,
     LATERAL (
         SELECT min(first_time) AS since, sum(count) AS count FROM (
@@ -71,7 +91,7 @@ END $$;
 
 -- Of each run of `stride` compacted samples: the lowest, the highest, and the one with the highest score.
 CREATE FUNCTION offbeat.thinned_chunks(series_id bigint, since timestamptz, until timestamptz, stride integer)
-RETURNS SETOF offbeat.recent_points LANGUAGE sql STABLE PARALLEL SAFE AS $$
+RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT $1, c.first_time + (i - 1 + coalesce(c.skips[i], 0)) * c.step_micros * interval '1 microsecond', c."values"[i],
            offbeat.decoded(c.expected_base, c.expected_quantum, c.expected[i], c.expected_exact[i]),
            offbeat.decoded(c.lower_base, c.lower_quantum, c.lower[i], c.lower_exact[i]),
@@ -115,19 +135,18 @@ RETURNS SETOF offbeat.recent_points LANGUAGE sql STABLE PARALLEL SAFE AS $$
     ) picked
 $$;
 
--- The same, of the samples in rows, for each stretch of `width`. The last sample is kept too.
-CREATE FUNCTION offbeat.thinned_rows(series_id bigint, since timestamptz, until timestamptz, width interval)
-RETURNS SETOF offbeat.recent_points LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT r.* FROM offbeat.recent_points r WHERE r.series_id = $1 AND r.time = ANY($3 || ARRAY(
+-- The same, of the samples in packs, for each stretch of `width`. The last sample is kept too.
+CREATE FUNCTION offbeat.thinned_packs(series_id bigint, since timestamptz, until timestamptz, width interval)
+RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT r.* FROM offbeat.recent_points($1, $2, $3) r WHERE r.time = $3 OR r.time IN (
         SELECT unnest(ARRAY[
             times[array_position("values", low)], times[array_position("values", high)], times[array_position(scores, score)]
         ])
         FROM (
             SELECT array_agg(time) AS times, array_agg(value) AS "values", array_agg(score) AS scores,
                    min(value) AS low, max(value) AS high, max(nullif(score, 'NaN')) AS score
-            FROM offbeat.recent_points WHERE recent_points.series_id = $1 AND time BETWEEN $2 AND $3
-            GROUP BY date_bin($4, time, $2)
-        ) stretches))
+            FROM offbeat.recent_points($1, $2, $3) GROUP BY date_bin($4, time, $2)
+        ) stretches)
 $$;
 
 -- From the rollups alone: a low and a high row for each stretch, with its widest band and highest score.
@@ -187,7 +206,7 @@ BEGIN
     FROM (
         SELECT * FROM offbeat.thinned_chunks($1, since, until, (compacted / stretches + 1)::integer) WHERE NOT by_hour
         UNION ALL
-        SELECT * FROM offbeat.thinned_rows($1, since, until, width)
+        SELECT * FROM offbeat.thinned_packs($1, since, until, width)
     ) p
     UNION ALL
     SELECT h.time, h.value, NULL, h.lower, h.upper, h.score, h.anomaly, h.cma, h.ema, h.trend, NULL

@@ -16,7 +16,8 @@ from offbeat.ingest.files import FileOptions, Piece, Tally, stream_file
 from offbeat.ingest.files.records import gathered, joined_columns
 from offbeat.settings import Settings
 from offbeat.store.database import Transaction, open_database, transaction
-from offbeat.store.inbox import Directory, submit
+from offbeat.store.directory import Directory
+from offbeat.store.inbox import submit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

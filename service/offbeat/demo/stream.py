@@ -12,7 +12,8 @@ from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
 from offbeat.ingest.batch import Batch, series_key
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, transaction
-from offbeat.store.inbox import Directory, submit
+from offbeat.store.directory import Directory
+from offbeat.store.inbox import submit
 from offbeat.units import FAR_PAST, SECOND
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from offbeat.runs import run_offsets
 from offbeat.store import binary
 from offbeat.store.binary import Records
+from offbeat.store.records import RESULT_COLUMNS
 from offbeat.units import DAY, HOUR, day_start
-
-RESULT_COLUMNS = ("expected", "lower", "upper", "score", "cma", "ema", "trend", "seasonal")
 
 _BAND_SHARE = 0.001
 _SCORE_QUANTUM = 2.0**-10

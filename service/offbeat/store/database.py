@@ -19,6 +19,7 @@ from offbeat.store.embedded import embedded_postgres
 
 REVISION = "0001"
 DATABASE_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
+CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)  # Worth another try.
 
 _OLDEST_SERVER = 15
 # SQLSTATEs: no connection, read-only, frozen for too long, a full disk, no free connection, shut down, a failing disk.

@@ -11,7 +11,7 @@ from offbeat.ingest.batch import STALE_BITS, Batch
 from offbeat.settings import Settings
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
-from offbeat.store.points import SAMPLE
+from offbeat.store.records import SAMPLE
 from offbeat.units import FAR_PAST, MINUTE, SECOND
 
 TOO_FAR_AHEAD = "time is over 10 minutes in the future"

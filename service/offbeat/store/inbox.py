@@ -10,12 +10,10 @@ from offbeat.store import binary
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.directory import Directory
-from offbeat.store.packed import MOST_A_DRAIN, enqueue, retract
-from offbeat.store.points import SAMPLE
+from offbeat.store.packed import MOST_A_DRAIN, enqueue
+from offbeat.store.records import SAMPLE
 
 ARRIVAL = np.dtype([*SAMPLE.descr, ("arrival", "<i8"), ("received_at", "<i8"), ("is_history", "?")])
-
-__all__ = ["ARRIVAL", "Directory", "as_arrivals", "drain", "enqueue", "reject_replaced", "retract", "submit"]
 
 _MOST_PACKED_ROWS = 5000
 _DRAINED = np.dtype([("time", "i8"), ("value", "f8"), ("arrival", "i8"), ("received_at", "i8")])

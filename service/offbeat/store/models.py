@@ -2,9 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offbeat.detect.model import MODEL
 from offbeat.store import binary
@@ -12,27 +13,33 @@ from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.units import FAR_FUTURE
 
+_BLOB = np.dtype((np.void, MODEL.itemsize))  # numpy copies a record field by field, and these in one go.
+
 
 def save_checkpoints(tx: Transaction, series_ids: Sequence[int], bases: Sequence[int], models: Records) -> None:
     """Each model must be past every checkpoint that its series has. Older ones thin out with their age."""
     if not len(series_ids):
         return
-    rows = []
-    for series_id, basis, model in zip(series_ids, bases, models, strict=True):
-        blob = model.tobytes()
-        numbers = map(binary.int8, (model["count"], basis, zlib.crc32(blob)))
-        rows.append(binary.encode_row(binary.int8(series_id), binary.timestamp(model["last_time"]), *numbers, blob))
-    tx.copy("checkpoints", b"".join(rows))
+    blobs = np.ascontiguousarray(models).view(_BLOB)
+    columns = {
+        "series_id": np.array(series_ids, np.int64),
+        "through": binary.as_times(models["last_time"]),
+        "count": models["count"],
+        "basis": np.array(bases, np.int64),
+        "checksum": np.array([zlib.crc32(blob) for blob in blobs], np.int64),
+        "model": blobs,
+    }
+    tx.copy("checkpoints", binary.encode_columns(columns))
     tx.run("thin_checkpoints", ids=list(series_ids))
 
 
 def read_checkpoints(
     tx: Transaction, series_ids: Sequence[int], bases: Sequence[int], before: int = FAR_FUTURE
-) -> Iterator[tuple[int, np.void]]:
-    """The newest checkpoint of each series that has one, unless it is damaged or was made on another basis."""
-    for row in tx.run("read_checkpoints", ids=list(series_ids), bases=list(bases), before=before):
-        if len(row.model) == MODEL.itemsize and zlib.crc32(row.model) == row.checksum:
-            yield row.series_id, np.frombuffer(row.model, MODEL)[0]
+) -> tuple[NDArray[np.int64], Records]:
+    """The series whose newest checkpoint on that basis is sound, and those models."""
+    rows = tx.rows("read_checkpoints", ids=list(series_ids), bases=list(bases), before=before)
+    sound = [row for row in rows if len(row.model) == MODEL.itemsize and zlib.crc32(row.model) == row.checksum]
+    return np.array([row.series_id for row in sound], np.int64), np.frombuffer(b"".join(r.model for r in sound), MODEL)
 
 
 def save_profile(tx: Transaction, series_id: int, through: int, description: Mapping[str, object]) -> None:

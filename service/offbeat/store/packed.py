@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from offbeat.runs import runs
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
-from offbeat.store.points import SAMPLE
+from offbeat.store.records import SAMPLE
 
 # Bounds a tick's memory, and keeps the longest keys of one partition under Postgres' 1 GB a value.
 MOST_A_DRAIN = 200_000

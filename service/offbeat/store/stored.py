@@ -8,7 +8,8 @@ from sqlalchemy import Engine
 
 from offbeat.selectors import Selector
 from offbeat.store.database import transaction
-from offbeat.store.points import columns_of, read_samples
+from offbeat.store.points import read_samples
+from offbeat.store.records import columns_of
 from offbeat.store.series import list_series
 from offbeat.units import FAR_FUTURE, FAR_PAST
 

@@ -15,9 +15,10 @@ from offbeat.settings.shaping import Shaping
 from offbeat.store import binary
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction, transaction
-from offbeat.store.inbox import enqueue, retract
 from offbeat.store.leases import Leases, fence
-from offbeat.store.points import SAMPLE, columns_of, read_samples
+from offbeat.store.packed import enqueue, retract
+from offbeat.store.points import read_samples
+from offbeat.store.records import SAMPLE, columns_of
 from offbeat.store.series import read_series
 from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE, WEEK, parse_step
 from offbeat.worker.policies import policy_of

@@ -17,7 +17,8 @@ from offbeat.store.catch_ups import take_waiting
 from offbeat.store.database import Transaction
 from offbeat.store.inbox import as_arrivals, reject_replaced
 from offbeat.store.models import read_checkpoints, save_checkpoints, save_profile
-from offbeat.store.points import columns_of, read_points, read_samples, read_slots, replace_points, with_results
+from offbeat.store.points import read_points, read_samples, read_slots, replace_points
+from offbeat.store.records import columns_of, with_results
 from offbeat.store.series import Series, read_series, save_statuses
 from offbeat.units import FAR_FUTURE, FAR_PAST, day_start
 from offbeat.worker.arrivals import are_live, keep_latest
@@ -92,9 +93,8 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
 
 def _rewind(tx: Transaction, series_id: int, policy: Policy, since: int) -> Records:
     """The model as it was some time before `since`, in an array of one. Whatever was saved later is dropped."""
-    model = new_models(1)
-    for _, saved in read_checkpoints(tx, [series_id], [basis_of(policy)], before=since):
-        model[0] = saved
+    _, saved = read_checkpoints(tx, [series_id], [basis_of(policy)], before=since)
+    model = saved.copy() if len(saved) else new_models(1)
     tx.run("forget_models_after", series_id=series_id, through=int(model["last_time"][0]), everything=since == FAR_PAST)
     if since == FAR_PAST:
         tx.run("save_bases", ids=[series_id], bases=[basis_of(policy)])
@@ -140,12 +140,12 @@ def _stops(times: NDArray[np.int64], after: int, since: int) -> list[int]:
 
 
 def _save_points(tx: Transaction, series_id: int, points: Records, since: int, after: int, end: int) -> None:
-    """Write the replayed points from `since` on. The series' last day stays in rows, for the tick to add to."""
+    """Write the replayed points from `since` on. The series' last day stays in packs, for the tick to add to."""
     if since >= end:
         return
     last = int(points["time"][-1]) if len(points) else after
-    rows_since = day_start(last) if end == FAR_FUTURE else end
-    start = since if since >= rows_since else day_start(since)  # A chunk is written whole.
+    packs_since = day_start(last) if end == FAR_FUTURE else end
+    start = since if since >= packs_since else day_start(since)  # A chunk is written whole.
     if start <= after:
         points = np.concatenate([read_points(tx, series_id, start, after), points])
-    replace_points(tx, series_id, start, end, points[points["time"] >= start], rows_since)
+    replace_points(tx, series_id, start, end, points[points["time"] >= start], packs_since)

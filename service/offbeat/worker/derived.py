@@ -9,8 +9,8 @@ from offbeat.settings import Policy
 from offbeat.settings.shaping import Shaping
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
-from offbeat.store.inbox import enqueue
-from offbeat.store.points import SAMPLE
+from offbeat.store.packed import enqueue
+from offbeat.store.records import SAMPLE
 from offbeat.store.series import Series, find_or_create_derived
 from offbeat.units import SECOND
 

@@ -6,7 +6,8 @@ from offbeat.settings import Settings
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.inbox import as_arrivals
-from offbeat.store.points import SAMPLE, append_events
+from offbeat.store.points import append_events
+from offbeat.store.records import SAMPLE
 from offbeat.store.series import read_series
 from offbeat.worker.arrivals import keep_latest
 from offbeat.worker.derived import derive_rates, link_derived, mark_buckets

@@ -2,20 +2,21 @@
 
 import heapq
 import threading
-from itertools import count
+from collections.abc import Mapping, Sequence
+from itertools import count, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.detect.learn import Fit
-from offbeat.detect.model import MODEL, PROFILE
+from offbeat.detect.model import MODEL, PROFILE, new_models
 from offbeat.detect.scoring import Rulebook, Scored, score
 from offbeat.rules import Rule
 from offbeat.runs import run_offsets
 from offbeat.settings import Policy, Settings
 from offbeat.store.binary import Records
-from offbeat.store.inbox import Directory
-from offbeat.store.points import columns_of
+from offbeat.store.directory import Directory
+from offbeat.store.records import columns_of
 from offbeat.store.series import Series
 from offbeat.units import FAR_PAST
 from offbeat.worker.lessons import SilenceMarks
@@ -70,26 +71,37 @@ class Fleet:
     def held_rows(self) -> Rows:
         return np.flatnonzero(self.members["serial"])
 
-    def add(self, series: Series, policy: Policy, model: np.void, derived_id: int) -> None:
-        if not self._free_rows:
-            self._grow()
-        if series.id >= len(self._row_by_id) - 1:  # The last place stays -1, for ids past the end.
-            self._row_by_id = np.pad(self._row_by_id, (0, series.id + 1), constant_values=-1)
-        row = self._row_by_id[series.id] = self._free_rows.pop()
-        rule_id = self._rulebook.index(policy.rule)
-        self.rules[rule_id] = policy.rule
-        self.models[row] = model
-        self.members[row] = (
-            *(series.id, next(self._serials), series.shard, rule_id, basis_of(policy)),
-            *(series.created_at, policy.alerting.notify_within, model["count"], FAR_PAST, derived_id),
-            *(bool(policy.shaping.counter), bool(policy.shaping.aggregate)),
-        )
+    def add(self, group: Sequence[Series], policy: Policy, derived_ids: Mapping[int, int]) -> None:
+        """Series of one policy, with models that have seen nothing."""
+        series_ids = np.array([series.id for series in group], np.int64)
+        rows = self._take_free_rows(len(group))
+        if (last_id := series_ids.max(initial=0)) >= len(self._row_by_id) - 1:  # The last place stays -1.
+            self._row_by_id = np.pad(self._row_by_id, (0, last_id + 1), constant_values=-1)
+        self._row_by_id[series_ids] = rows
+        self.models.put(rows, new_models(1))
+        members = np.zeros(len(group), MEMBER)
+        members["series_id"], members["serial"] = series_ids, list(islice(self._serials, len(group)))
+        members["shard"], members["created_at"] = [s.shard for s in group], [s.created_at for s in group]
+        members["derived_id"] = [derived_ids.get(series.id, 0) for series in group]
+        members["rule_id"] = rule_id = self._rulebook.index(policy.rule)
+        members["basis"], members["notify_within"] = basis_of(policy), policy.alerting.notify_within
+        members["is_counter"], members["takes_events"] = bool(policy.shaping.counter), bool(policy.shaping.aggregate)
+        members["asked_through"] = FAR_PAST
+        self.members[rows], self.rules[rule_id] = members, policy.rule
 
-    def _grow(self) -> None:
+    def load(self, series_ids: NDArray[np.int64], saved: Records) -> None:
+        rows = self.rows_of(series_ids)
+        self.models.put(rows, saved)
+        self.members["saved_count"][rows] = saved["count"]
+
+    def _take_free_rows(self, wanted: int) -> Rows:
         size = len(self.models)
-        for table in (self.models, self.members):
-            table.resize(size + size // 8 + 64, refcheck=False)  # In place: a copy would need the memory twice.
-        self._free_rows = list(reversed(range(size, len(self.models))))
+        if (lacking := wanted - len(self._free_rows)) > 0:
+            for table in (self.models, self.members):
+                table.resize(size + max(lacking, 64), refcheck=False)  # In place: a copy would need the memory twice.
+            self._free_rows.extend(range(size, len(self.models)))
+        rows, self._free_rows[:wanted] = self._free_rows[:wanted], []
+        return np.array(rows, np.int64)
 
     def drop(self, rows: Rows) -> None:
         rows = rows[rows >= 0]

@@ -3,36 +3,47 @@
 from contextlib import suppress
 
 import numpy as np
-from psycopg.errors import DeadlockDetected, SerializationFailure
 from sqlalchemy import Engine
 
-from offbeat.store.database import Transaction, query, transaction
+from offbeat.store.database import CONFLICTS, Transaction, query, transaction
 from offbeat.store.incidents import announce_ends
 from offbeat.store.leases import Leases, fence
-from offbeat.store.points import read_points, replace_points
-from offbeat.units import DAY
+from offbeat.store.points import compact_days
 from offbeat.worker.fleet import Fleet
 
 MOST_REJECTED = 1_000_000
-_SERIES_A_PAGE = 1000
-_DAYS_A_TURN = 100  # Catch-up shares this thread, and must not wait long.
+_SERIES_A_PAGE = 10_000
+_DAYS_A_TURN = 50  # Catch-up shares this thread, and must not wait long.
 _PARTITION_BYTES = 1 << 20
 
 
-def compact_next(engine: Engine, leases: Leases, from_id: int) -> tuple[list[int], int | None]:
-    """Compact a day of each series on a page. Returns the series it is done with, and where to go on, if anywhere."""
-    with transaction(engine) as tx:
-        page = tx.rows("find_finished_days", shards=list(leases), from_id=from_id, most=_SERIES_A_PAGE)
-    finished = [row for row in page if row.day is not None][:_DAYS_A_TURN]
-    for series_id, shard, day in finished:
-        # Catch-up in another process may rewrite the day meanwhile, and then its version stands.
-        with suppress(SerializationFailure, DeadlockDetected), transaction(engine, snapshot=True) as tx:
-            fence(tx, {shard: leases[shard]})
-            end = day + DAY
-            replace_points(tx, series_id, day, end, read_points(tx, series_id, day, end - 1), rows_since=end)
-    if finished:
-        return [], int(finished[0].series_id)  # It may have more.
-    return [row.series_id for row in page], page[-1].series_id + 1 if len(page) == _SERIES_A_PAGE else None
+class Round:
+    """Visits a worker's series a page at a time, for days to compact."""
+
+    def __init__(self) -> None:
+        self._from_id = 0
+        self._finished: list[tuple[int, int]] = []  # Series of the page, each with its oldest day.
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._from_id and not self._finished
+
+    def compact_next(self, engine: Engine, leases: Leases) -> list[int] | None:
+        """Returns the series of the page once they have nothing left to compact."""
+        if not self._finished:
+            with transaction(engine) as tx:
+                page = tx.rows("find_finished_days", shards=list(leases), from_id=self._from_id, most=_SERIES_A_PAGE)
+            self._finished = [row for row in page if row.day is not None]
+            if not self._finished:
+                self._from_id = page[-1].series_id + 1 if len(page) == _SERIES_A_PAGE else 0
+                return [row.series_id for row in page]
+        days, self._finished = dict(self._finished[:_DAYS_A_TURN]), self._finished[_DAYS_A_TURN:]
+        # A catch-up that began meanwhile is left alone, or if it began later still, one of the two is rolled back.
+        with suppress(*CONFLICTS), transaction(engine, snapshot=True) as tx:
+            fence(tx, leases)
+            still = tx.rows("confirm_finished_days", ids=list(days), days=list(days.values()))
+            compact_days(tx, [row.series_id for row in still], [row.day for row in still])
+        return None
 
 
 def retire(tx: Transaction, fleet: Fleet, candidates: list[int]) -> None:

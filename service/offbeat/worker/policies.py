@@ -1,14 +1,18 @@
 """What the rules mean for a stored series."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 from offbeat.detect.model import MODEL_FORMAT
 from offbeat.rules import Rule
 from offbeat.settings import Policy, Settings
 from offbeat.settings.shaping import Shaping
-from offbeat.store.series import Series
+from offbeat.store.database import Transaction
+from offbeat.store.series import Series, list_series
 
 
 def policy_of(settings: Settings, series: Series) -> Policy:
@@ -18,6 +22,15 @@ def policy_of(settings: Settings, series: Series) -> Policy:
     """
     policy = settings.policy_for(series.metric, series.labels, series.root_metric)
     return _at_stage(policy, series.derivation, series.is_counter)
+
+
+def group_by_policy(settings: Settings, catalogue: Iterable[Series]) -> list[tuple[Policy, list[Series]]]:
+    """For many series at once: to hash a policy takes longer than to match a series against the rules."""
+    groups: dict[tuple[int, str | None, bool], list[Series]] = defaultdict(list)
+    for series in catalogue:
+        shared = settings.policy_for(series.metric, series.labels, series.root_metric)
+        groups[id(shared), series.derivation, series.is_counter].append(series)
+    return [(policy_of(settings, group[0]), group) for group in groups.values()]
 
 
 @cache
@@ -42,3 +55,12 @@ def basis_of(policy: Policy) -> int:
         if value != getattr(defaults, name)
     ]
     return int.from_bytes(hashlib.blake2b(repr((MODEL_FORMAT, chosen)).encode(), digest_size=8).digest(), signed=True)
+
+
+def find_stale(tx: Transaction, settings: Settings, shards: Collection[int]) -> Iterator[int]:
+    """The active series whose results came from another rule or detector version."""
+    catalogue = (series for series in list_series(tx, shards) if not series.is_retired and series.basis is not None)
+    while page := list(islice(catalogue, 10_000)):
+        for policy, group in group_by_policy(settings, page):
+            basis = basis_of(policy)
+            yield from (series.id for series in group if series.basis != basis)

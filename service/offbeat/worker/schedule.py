@@ -123,6 +123,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
         schedule.add("buckets", 2, worker.close_buckets)
         schedule.add("vacuum", 20, worker.vacuum)
         schedule.add("settings", 3, reload, "rewriting")
+        schedule.add("fold", 10, worker.fold)
         schedule.add("compaction", 60, worker.tidy, "rewriting")
         schedule.add("catch-up", 2, catch_up, "rewriting")
         schedule.add("tick", 1, tick)
@@ -136,8 +137,9 @@ def work_once(engine: Engine, settings: Settings, kind: WorkerKind) -> None:
             settle(worker)  # Only a worker that holds its shards may pull.
             run_through(sources.jobs(worker))
         settle(worker)
-        while worker.learn() or worker.tidy():
+        while worker.learn():
             pass
+        worker.tidy_all()
         worker.vacuum()
         if kind == "once":
             run_through([*forecasts.jobs(worker), *signals.jobs(worker), *alerts.jobs(worker)])

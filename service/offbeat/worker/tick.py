@@ -14,13 +14,15 @@ from offbeat.store.catch_ups import hold_back, read_behind, release_finished, re
 from offbeat.store.database import Transaction
 from offbeat.store.inbox import drain, reject_replaced
 from offbeat.store.leases import Leases, fence
-from offbeat.store.points import SAMPLE, append_rows, read_samples, with_results
+from offbeat.store.packs import append_points
+from offbeat.store.points import read_samples
+from offbeat.store.records import SAMPLE, with_results
 from offbeat.units import DAY
 from offbeat.worker.arrivals import are_live, keep_latest
 from offbeat.worker.feeding import pass_on_to_derived, set_events_aside
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.incidents import Found, found, record_incidents
-from offbeat.worker.restore import CHECKPOINT_EVERY, checkpoint, restore, unsaved_samples
+from offbeat.worker.restore import are_due_for_checkpoint, checkpoint, restore
 from offbeat.worker.rhythms import Rhythms
 from offbeat.worker.statuses import save_fleet_statuses
 
@@ -99,7 +101,7 @@ def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records)
     rows, offsets, scored = fleet.score(arrivals, fleet.silence_marks.of(tx, arrivals))
 
     is_scored = np.arange(len(arrivals)) < np.repeat(offsets[:-1] + scored.done, np.diff(offsets))
-    append_rows(tx, with_results(arrivals, scored.results)[is_scored])
+    append_points(tx, with_results(arrivals, scored.results).compress(is_scored))
     record_incidents(tx, settings, _found(fleet, rows, offsets, arrivals, scored))
     has_new_profile = fleet.models["profile_through"][rows] != profile
     has_new_status = fleet.models["status"][rows] != status
@@ -109,7 +111,7 @@ def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records)
     save_fleet_statuses(tx, fleet, rows[has_new_profile | has_new_status | tells_progress])
     for row in rows[has_new_profile].tolist():
         del fleet.fits[row]
-    checkpoint(tx, fleet, rows[has_new_profile | (unsaved_samples(fleet, rows) >= CHECKPOINT_EVERY)])
+    checkpoint(tx, fleet, rows[has_new_profile | are_due_for_checkpoint(fleet, rows)])
     fleet.queue_fits(rows)
     return arrivals[~is_scored]
 

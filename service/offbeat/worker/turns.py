@@ -6,7 +6,7 @@ import psycopg
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
-from offbeat.store.database import Transaction, explain, is_outage, transaction
+from offbeat.store.database import CONFLICTS, Transaction, explain, is_outage, transaction
 from offbeat.store.leases import LeaseLostError, Leases, fence
 from offbeat.worker.catch_up import take_turn
 
@@ -24,7 +24,7 @@ def take_next_turn(engine: Engine, settings: Settings, leases: Leases | None = N
             if leases is not None:
                 fence(tx, {due.shard: leases[due.shard]})
             take_turn(tx, settings, due.series_id)
-    except (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected):
+    except CONFLICTS:
         pass  # Someone changed the series meanwhile. It is still due.
     except Exception as error:
         if not due or isinstance(error, LeaseLostError) or is_outage(error):

@@ -13,21 +13,19 @@ from offbeat.store import leases
 from offbeat.store.catch_ups import request_catch_up
 from offbeat.store.database import DATABASE_ERRORS, Transaction, signed, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
-from offbeat.store.series import list_series
+from offbeat.store.packs import fold_due
 from offbeat.units import MINUTE
 from offbeat.worker.buckets import close_buckets
 from offbeat.worker.fleet import Fleet
-from offbeat.worker.housekeeping import compact_next, retire, vacuum_inbox
+from offbeat.worker.housekeeping import Round, retire, vacuum_inbox
 from offbeat.worker.learn import learn_next
-from offbeat.worker.policies import basis_of, policy_of
-from offbeat.worker.restore import checkpoint, unsaved_samples
+from offbeat.worker.policies import find_stale
 from offbeat.worker.rhythms import Rhythms
 from offbeat.worker.tick import Ticked, tick
 from offbeat.worker.turns import take_next_turn
 
 _CATCH_UPS_A_ROUND = 20
 _BACKLOG_BELOW = MINUTE
-_WORTH_A_CHECKPOINT = 16  # Fewer samples are quicker to replay than the model is to write.
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +42,7 @@ class Worker:
         self._ticked_at = time.monotonic()
         self.tick_seconds = 0.0
         self._rules_checked: Leases = {}
-        self._compact_from = 0
+        self._round = Round()
         with transaction(engine) as tx:
             self.id = leases.register_worker(tx, kind, settings.rules_digest)
         self.engine = signed(engine, self.id)
@@ -114,8 +112,7 @@ class Worker:
         """Find the series whose results came from another rule or detector version, silent ones too."""
         if unchecked := {shard: epoch for shard, epoch in held.items() if self._rules_checked.get(shard) != epoch}:
             with transaction(self.engine) as tx:
-                catalogue = (series for series in list_series(tx, unchecked) if not series.is_retired)
-                stale = [s.id for s in catalogue if s.basis not in (None, basis_of(policy_of(self.settings, s)))]
+                stale = list(find_stale(tx, self.settings, unchecked))
             with self.fleet.lock, transaction(self.engine) as tx:
                 fence(tx, unchecked)
                 request_catch_up(tx, stale)
@@ -123,16 +120,27 @@ class Worker:
                 log.info("relearning %d series, as their rules or the detector have changed", len(stale))
         self._rules_checked = held
 
+    def fold(self) -> bool:
+        with transaction(self.engine) as tx:
+            return fold_due(tx, self.leases)
+
     def tidy(self) -> bool:
+        """Until a page of series is done. A large fleet takes many calls to go round."""
         held = self.leases
-        compacted, following = compact_next(self.engine, held, self._compact_from)
+        if (compacted := self._round.compact_next(self.engine, held)) is None:
+            return True
+        with transaction(self.engine) as tx:
+            # While samples wait, a series that looks silent may not be.
+            if tx.row("read_intake_horizon").horizon <= tx.row("read_clock").now - _BACKLOG_BELOW:
+                return False
         with self.fleet.lock, transaction(self.engine) as tx:
             fence(tx, held)
-            # While samples wait, a series that looks silent may not be.
-            if tx.row("read_intake_horizon").horizon > tx.row("read_clock").now - _BACKLOG_BELOW:
-                retire(tx, self.fleet, compacted)
-        self._compact_from = following or 0
-        return following is not None
+            retire(tx, self.fleet, compacted)
+        return False
+
+    def tidy_all(self) -> None:
+        while self.fold() or self.tidy() or not self._round.is_complete:
+            pass
 
     def close_buckets(self) -> bool:
         return close_buckets(self.engine, self.settings, self.leases)
@@ -146,7 +154,5 @@ class Worker:
             fence(tx, self.leases)
             self.rhythms.follow(tx, self.leases)
             self.rhythms.save(tx, everything=True)
-            rows = self.fleet.held_rows()
-            checkpoint(tx, self.fleet, rows[unsaved_samples(self.fleet, rows) >= _WORTH_A_CHECKPOINT])
         with suppress(*DATABASE_ERRORS), transaction(self.engine) as tx:
             tx.run("stop_worker", worker_id=self.id)

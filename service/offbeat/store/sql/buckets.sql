@@ -42,7 +42,7 @@ SELECT m.member_id AS id, offbeat.micros(coalesce(s.ended_at, '-infinity')) AS e
     'infinity')) AS behind_since
 FROM offbeat.members m JOIN offbeat.series s ON s.id = m.member_id
 WHERE m.series_id = %(series_id)s AND (s.status <> 'retired' OR s.id IN (
-    SELECT series_id FROM offbeat.recent_points WHERE series_id = s.id AND time >= offbeat.moment(%(since)s)
+    SELECT s.id FROM offbeat.recent_span(s.id) WHERE last_time >= offbeat.moment(%(since)s)
     UNION ALL SELECT series_id FROM offbeat.events WHERE series_id = s.id AND time >= offbeat.moment(%(since)s)))
 ORDER BY m.member_id
 
@@ -74,7 +74,7 @@ SELECT EXISTS (
 -- It may be early, by the part of a chunk that lies before `since`.
 SELECT offbeat.micros(least('infinity', min(least(
     (SELECT min(time) FROM offbeat.events WHERE series_id = m.id AND time >= span.since),
-    (SELECT min(time) FROM offbeat.recent_points WHERE series_id = m.id AND time >= span.since),
+    (SELECT min(time) FROM offbeat.recent_points(m.id, span.since, 'infinity')),
     (SELECT first_time FROM offbeat.chunks
      WHERE series_id = m.id AND day > span.since - interval '24 hours' ORDER BY day LIMIT 1)
 )))) AS time

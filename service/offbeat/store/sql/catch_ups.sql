@@ -46,8 +46,7 @@ WITH days AS (
     FROM (
         SELECT day, count FROM offbeat.chunks WHERE series_id = %(series_id)s AND day > offbeat.moment(%(after)s)
         UNION ALL
-        SELECT date_trunc('day', time), 1 FROM offbeat.recent_points
-        WHERE series_id = %(series_id)s AND time > offbeat.moment(%(after)s)
+        SELECT date_trunc('day', time), 1 FROM offbeat.recent_points(%(series_id)s, offbeat.moment(%(after)s + 1), 'infinity')
         UNION ALL
         SELECT date_trunc('day', first_time), count FROM offbeat.waiting WHERE series_id = %(series_id)s
     ) parts

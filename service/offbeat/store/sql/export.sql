@@ -3,7 +3,8 @@ SELECT series_id, offbeat.micros(day) AS day, count::bigint FROM offbeat.chunks
 WHERE series_id = ANY(%(ids)s::bigint[])
   AND day > offbeat.moment(%(since)s) - interval '24 hours' AND day <= offbeat.moment(%(until)s)
 UNION ALL
-SELECT series_id, offbeat.micros(date_trunc('day', time)), count(*) FROM offbeat.recent_points
-WHERE series_id = ANY(%(ids)s::bigint[]) AND time BETWEEN offbeat.moment(%(since)s) AND offbeat.moment(%(until)s)
-GROUP BY series_id, date_trunc('day', time)
+SELECT id, offbeat.micros(day), count FROM unnest(%(ids)s::bigint[]) id, LATERAL (
+    SELECT date_trunc('day', time) AS day, count(*)
+    FROM offbeat.recent_points(id, offbeat.moment(%(since)s), offbeat.moment(%(until)s)) GROUP BY 1
+) days
 ORDER BY 1, 2

@@ -7,10 +7,10 @@ SELECT wanted.series_id, offbeat.micros(span.first_day) AS first_day, offbeat.mi
 FROM unnest(%(ids)b::bigint[], %(bases)b::text[]) AS wanted (series_id, basis)
 LEFT JOIN offbeat.forecast_records f USING (series_id),
 LATERAL (
-    SELECT max(time) AS last, coalesce(
-        (SELECT min(day) FROM offbeat.chunks WHERE series_id = wanted.series_id), date_trunc('day', min(time))
+    SELECT last_time AS last, coalesce(
+        (SELECT min(day) FROM offbeat.chunks WHERE series_id = wanted.series_id), date_trunc('day', first_time)
     ) AS first_day
-    FROM offbeat.recent_points WHERE series_id = wanted.series_id
+    FROM offbeat.recent_span(wanted.series_id) OFFSET 0
 ) span
 WHERE span.last IS NOT NULL
   AND (f.basis IS DISTINCT FROM wanted.basis OR span.last >= f.due_at OR span.last < f.through

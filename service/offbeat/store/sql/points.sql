@@ -1,10 +1,13 @@
 -- name: read_samples
 SELECT string_agg(int8send(p.series_id) || timestamptz_send(p.time) || float8send(p.value), '') AS records
-FROM unnest(%(series_ids)b::bigint[], %(since)b::bigint[], %(until)b::bigint[]) AS wanted (series_id, since, until),
+FROM (
+    SELECT series_id, offbeat.moment(since) AS since, offbeat.moment(until) AS until
+    FROM unnest(%(series_ids)b::bigint[], %(since)b::bigint[], %(until)b::bigint[]) AS given (series_id, since, until)
+    OFFSET 0
+) wanted,
 LATERAL (
     SELECT series_id, time, value
-    FROM offbeat.stored_points(wanted.series_id, offbeat.moment(wanted.since), offbeat.moment(wanted.until))
-    LIMIT %(most)s::bigint
+    FROM offbeat.stored_points(wanted.series_id, wanted.since, wanted.until) OFFSET 0
 ) p
 
 -- name: read_points
@@ -12,26 +15,22 @@ SELECT string_agg(
     int8send(series_id) || timestamptz_send(time) || float8send(value)
     || float8send(expected) || float8send(lower) || float8send(upper) || float8send(score)
     || float8send(cma) || float8send(ema) || float8send(trend) || float8send(seasonal) || int2send(reason), '') AS records
-FROM offbeat.stored_points(%(series_id)s, offbeat.moment(%(since)s), offbeat.moment(%(until)s))
+FROM (SELECT offbeat.moment(%(since)s) AS since, offbeat.moment(%(until)s) AS until OFFSET 0) span,
+LATERAL (SELECT * FROM offbeat.stored_points(%(series_id)s, since, until) OFFSET 0) p
 
--- name: delete_points
+-- name: delete_chunks
 WITH span AS (
-    SELECT offbeat.moment(%(since)s) AS since, offbeat.moment(%(until)s) AS until
-), chunks AS (
-    DELETE FROM offbeat.chunks USING span
-    WHERE series_id = %(series_id)s AND day > since - interval '24 hours' AND day <= until
+    SELECT offbeat.moment(%(since)s) - interval '24 hours' AS after, offbeat.moment(%(until)s) AS until
 ), summaries AS (
-    DELETE FROM offbeat.day_summaries USING span
-    WHERE series_id = %(series_id)s AND day > since - interval '24 hours' AND day <= until
+    DELETE FROM offbeat.day_summaries USING span WHERE series_id = %(series_id)s AND day > after AND day <= until
 )
-DELETE FROM offbeat.recent_points USING span WHERE series_id = %(series_id)s AND time BETWEEN since AND until
+DELETE FROM offbeat.chunks USING span WHERE series_id = %(series_id)s AND day > after AND day <= until
 
 -- name: read_day_summaries
--- Every day before the first one that is still in rows has a summary.
+-- Every day before the first one that is still in packs has a summary.
 WITH edge AS (
-    SELECT greatest(offbeat.moment(%(since)s), date_trunc('day', least(offbeat.moment(%(through)s), min(time)))) AS day
-    FROM offbeat.recent_points
-    WHERE series_id = %(series_id)s
+    SELECT greatest(offbeat.moment(%(since)s), date_trunc('day', least(offbeat.moment(%(through)s), first_time))) AS day
+    FROM offbeat.recent_span(%(series_id)s)
 )
 SELECT offbeat.micros(edge.day) AS uncovered_since, (
     SELECT string_agg(s.slots, '' ORDER BY s.day)
@@ -41,17 +40,25 @@ SELECT offbeat.micros(edge.day) AS uncovered_since, (
 FROM edge
 
 -- name: find_finished_days
--- For a page of series, the oldest day in rows, if the series has moved on from it by more than most late samples are.
-SELECT s.id AS series_id, s.shard, CASE WHEN span.last >= span.day + interval '25 hours' THEN offbeat.micros(span.day) END AS day
+-- For a page of series, the oldest day in packs, if the series has moved on from it by more than most late samples are.
+SELECT s.id AS series_id, CASE
+    WHEN oldest.day > now() - interval '24 hours' OR EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = s.id) THEN NULL
+    WHEN (SELECT last_time FROM offbeat.recent_span(s.id)) >= oldest.day + interval '25 hours' THEN offbeat.micros(oldest.day)
+END AS day
 FROM (
-    SELECT id, shard FROM offbeat.series WHERE id >= %(from_id)s AND shard = ANY(%(shards)s) ORDER BY id LIMIT %(most)s
-) s,
-LATERAL (
-    SELECT date_trunc('day', min(time)) AS day, max(time) AS last FROM offbeat.recent_points WHERE series_id = s.id
-) span
+    SELECT id FROM offbeat.series WHERE id >= %(from_id)s AND shard = ANY(%(shards)s) ORDER BY id LIMIT %(most)s
+) s
+LEFT JOIN LATERAL (
+    SELECT date_trunc('day', last_time) AS day FROM offbeat.series_packs WHERE series_id = s.id ORDER BY last_time LIMIT 1
+) oldest ON true
 ORDER BY s.id
 
+-- name: confirm_finished_days
+SELECT id AS series_id, day FROM unnest(%(ids)b::bigint[], %(days)b::bigint[]) AS found (id, day)
+WHERE NOT EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = id OFFSET 0)
+  AND (SELECT last_time FROM offbeat.recent_span(id)) >= offbeat.moment(day) + interval '24 hours'
+
 -- name: read_last_time
--- A series' last day is always in rows.
-SELECT offbeat.micros(max(time)) AS time FROM offbeat.recent_points
-WHERE series_id = (SELECT id FROM offbeat.series JOIN offbeat.split_key(%(key)s) USING (digest))
+SELECT (
+    SELECT offbeat.micros(last_time) FROM offbeat.series s JOIN offbeat.split_key(%(key)s) USING (digest), offbeat.recent_span(s.id)
+) AS time

@@ -90,11 +90,14 @@ WITH retired AS (
         END AS cause
         FROM offbeat.series s,
         LATERAL (
-            SELECT greatest((SELECT max(time) FROM offbeat.recent_points WHERE series_id = s.id),
-                            (SELECT max(time) FROM offbeat.events WHERE series_id = s.id)) AS time
+            SELECT greatest(last_time, (SELECT max(time) FROM offbeat.events WHERE series_id = s.id)) AS time
+            FROM offbeat.recent_span(s.id) OFFSET 0
         ) last,
         LATERAL (SELECT max(day) AS day FROM offbeat.chunks WHERE series_id = s.id) before
         WHERE s.id = ANY(%(ids)b::bigint[]) AND s.status <> 'retired'
+          -- One look at an index rules out nearly all.
+          AND (s.ended_at IS NOT NULL OR s.created_at < now() - interval '7 days' AND NOT EXISTS (
+              SELECT FROM offbeat.series_packs WHERE series_id = s.id AND last_time > now() - interval '7 days' OFFSET 0))
           AND NOT EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = s.id)
     ) judged
     WHERE id = gone_id AND cause IS NOT NULL

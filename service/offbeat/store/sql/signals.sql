@@ -26,7 +26,7 @@ SELECT s.id, offbeat.micros(coalesce(last.time, '-infinity')) AS last_time,
                WHERE series_id = s.id AND since < closed_until)
        ) AS may_be_on_its_way
 FROM offbeat.series s,
-LATERAL (SELECT max(time) AS time FROM offbeat.recent_points WHERE series_id = s.id) last,
+LATERAL (SELECT last_time AS time FROM offbeat.recent_span(s.id) OFFSET 0) last,
 LATERAL (
     SELECT ARRAY[s.id, s.derived_from] || array_agg(part.id) || array_agg(part.derived_from) AS ids
     FROM offbeat.members m JOIN offbeat.series part ON part.id = m.member_id WHERE m.series_id = s.id
@@ -51,12 +51,12 @@ LEFT JOIN offbeat.series rate ON rate.derived_from = s.id AND rate.derivation = 
 WHERE m.source = %(source)s AND coalesce(rate.shard, s.shard) = ANY(%(shards)s::smallint[])
 
 -- name: read_latest_samples
--- Slow series have too few rows, and the rest lie in their last chunks.
+-- Slow series have too few in packs, and the rest lie in their last chunks.
 SELECT string_agg(int8send(wanted.id) || timestamptz_send(p.time) || float8send(p.value), '') AS records
 FROM unnest(%(ids)b::bigint[]) AS wanted (id),
 LATERAL (
     SELECT coalesce(
-        (SELECT time FROM offbeat.recent_points WHERE series_id = wanted.id ORDER BY time DESC OFFSET %(most)s LIMIT 1),
+        (SELECT time FROM offbeat.recent_points(wanted.id, '-infinity', 'infinity') ORDER BY time DESC OFFSET %(most)s LIMIT 1),
         (SELECT min(day) FROM (
             SELECT day, sum(count) OVER (ORDER BY day DESC) - count AS newer FROM offbeat.chunks
             WHERE series_id = wanted.id ORDER BY day DESC LIMIT %(most)s) days WHERE newer < %(most)s),

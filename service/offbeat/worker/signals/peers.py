@@ -13,7 +13,7 @@ from offbeat.store import binary
 from offbeat.store.database import Transaction, transaction
 from offbeat.store.incidents import Raised, end_incidents, raise_incidents
 from offbeat.store.leases import SHARD_COUNT, fence
-from offbeat.store.points import SAMPLE, columns_of
+from offbeat.store.records import SAMPLE, columns_of
 from offbeat.store.series import Series, list_series
 from offbeat.worker.policies import policy_of
 from offbeat.worker.worker import Worker

@@ -5,7 +5,7 @@ import numpy as np
 from offbeat.detect.arrival_rhythm import longest_waits, rhythms_of
 from offbeat.store import binary
 from offbeat.store.database import transaction
-from offbeat.store.points import SAMPLE
+from offbeat.store.records import SAMPLE
 from offbeat.worker.worker import Worker
 
 _SAMPLES_A_SERIES = 400  # Of hours, enough for two weekends.

@@ -12,8 +12,11 @@ from offbeat.selectors import series_name
 from offbeat.settings import Settings
 from offbeat.settings.sources import Source
 from offbeat.store.database import Transaction
-from offbeat.store.inbox import Directory, retract, submit
-from offbeat.store.points import columns_of, read_samples
+from offbeat.store.directory import Directory
+from offbeat.store.inbox import submit
+from offbeat.store.packed import retract
+from offbeat.store.points import read_samples
+from offbeat.store.records import columns_of
 from offbeat.store.sources import Progress, claim_series, read_members
 from offbeat.units import FAR_FUTURE
 
