@@ -2,7 +2,6 @@
 
 import logging
 
-import psycopg
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
