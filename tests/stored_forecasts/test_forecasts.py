@@ -6,8 +6,10 @@ import pytest
 
 from offbeat.errors import OffbeatError
 from offbeat.forecast import ahead
-from offbeat.units import DAY, HOUR, MINUTE, to_micros
+from offbeat.store.database import transaction
+from offbeat.units import DAY, HOUR, MINUTE, WEEK, to_micros
 from offbeat.worker.forecasts import keeper
+from offbeat.worker.forecasts.past import read_past
 from tests.support.series import END, daily
 
 RULE = '[[rule]]\nmatch = "orders"\nforecast = "24h"\n'
@@ -118,3 +120,11 @@ def test_a_bad_horizon_is_refused(service, line):
     service.configure(f"[[rule]]\n{line}")
     with pytest.raises(OffbeatError, match=r"rule 1: .*expected a duration"):
         _ = service.settings
+
+
+def test_a_weekly_series_is_forecast_from_all_its_years_however_far_ahead(service):
+    times = np.arange(300) * WEEK
+    service.load_history("gas", times, np.sin(np.arange(300.0)))
+    service.score()
+    with transaction(service.engine) as tx:
+        assert len(read_past(tx, 1, int(times[-1]), 1095 * DAY).times) == 300

@@ -36,7 +36,7 @@ def read_past(tx: Transaction, series_id: int, through: int, horizon: int) -> Pa
 
     step = next((step for step in _STEPS if horizon <= MOST_STEPS * step), WEEK)
     slots = read(min(_MOST_POINTS * step, _MOST_DENSE_HISTORY))
-    if (gap := _usual_gap(slots["time"])) > 1.5 * step:
+    if (gap := _usual_gap(slots["time"])) > 1.5 * step or gap >= DAY:
         slots = read(_MOST_POINTS * gap)
     past = Past(slots["time"].copy(), slots["value"].copy())
     past = thinned(past, step) if gap < 0.9 * step else past
