@@ -7,6 +7,7 @@ from sqlalchemy import Engine
 from tqdm import tqdm
 
 from offbeat.alerts.wording import moment
+from offbeat.cli.batch import add_batch_arguments
 from offbeat.cli.inputs import add_file_arguments, file_options
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.cli.running import behave_as_a_service
@@ -18,6 +19,7 @@ from offbeat.settings import Settings
 from offbeat.store.database import Transaction, open_database, transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit
+from offbeat.store.stored import has_rules_in_force
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timezone", metavar="ZONE", help="the zone of times written without one (default: the setting)"
     )
+    add_batch_arguments(parser)
     add_file_arguments(parser)
     add_settings_arguments(parser)
 
@@ -48,22 +51,21 @@ def run(arguments: argparse.Namespace) -> int:
                 print(f"offbeat: {error}", file=sys.stderr)
                 failures += 1
         if failures < len(paths):
-            _score(engine, settings)
+            _score(engine, settings, arguments)
     return 1 if failures else 0
 
 
-def _score(engine: Engine, settings: Settings) -> None:
+def _score(engine: Engine, settings: Settings, arguments: argparse.Namespace) -> None:
+    from offbeat.cli.batch.catching_up import helping_to_catch_up
     from offbeat.worker.schedule import work_once
 
-    with transaction(engine) as tx:
-        in_force = tx.row("read_rules_in_force")
-    if in_force and in_force.rules_digest != settings.rules_digest:
-        # With no worker running this command would do the scoring, and of everyone's samples.
+    if not has_rules_in_force(engine, settings):
         print("The samples are queued for the worker, whose rules differ from those that this command was given.")
         return
     if sys.stderr.isatty():
         print("Scoring. If you interrupt this, the next worker will finish it.", file=sys.stderr)
-    work_once(engine, settings, "import")
+    with helping_to_catch_up(engine, settings, arguments.jobs, arguments.dask):
+        work_once(engine, settings, "import")
 
 
 def _load(engine: Engine, settings: Settings, path: Path, options: FileOptions) -> str:

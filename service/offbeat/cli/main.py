@@ -16,6 +16,7 @@ COMMANDS = {
     "serve": "run the HTTP server alone",
     "worker": "run the worker alone",
     "import": "load history from files",
+    "relearn": "score stored series again from their history",
     "backtest": "replay files or stored series through the detector",
     "forecast": "forecast files or stored series, or compare the models",
     "analyze": "study one series: trend, season, stationarity, outliers",

@@ -125,7 +125,13 @@ def create_engine(url: str) -> Engine:
         pool_size=8,
         max_overflow=24,
         use_native_hstore=False,
+        execution_options={"given_url": url},
     )
+
+
+def url_of(engine: Engine) -> str:
+    """For another process that is to reach the same database. It may hold a password."""
+    return str(engine.get_execution_options()["given_url"])
 
 
 def psql_url(url: str) -> str:

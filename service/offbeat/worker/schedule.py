@@ -80,7 +80,7 @@ class _Schedule:
 
 
 @contextmanager
-def _started_worker(engine: Engine, settings: Settings, kind: WorkerKind) -> Iterator[tuple[Worker, _Schedule]]:
+def started_worker(engine: Engine, settings: Settings, kind: WorkerKind) -> Iterator[tuple[Worker, _Schedule]]:
     warm_up()
     # The fits are too small to gain from threads, which would only spin beside Postgres.
     with threadpool_limits(1), closing(Worker(engine, settings, kind)) as worker:
@@ -94,7 +94,7 @@ def _started_worker(engine: Engine, settings: Settings, kind: WorkerKind) -> Ite
 @contextmanager
 def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> Iterator[None]:
     """Run all jobs in the background. Settings are read again every few seconds, so rules change with no restart."""
-    with _started_worker(engine, read_settings(), "resident") as (worker, schedule):
+    with started_worker(engine, read_settings(), "resident") as (worker, schedule):
 
         def tick() -> bool:
             ticked = worker.tick()
@@ -132,7 +132,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
 
 def work_once(engine: Engine, settings: Settings, kind: WorkerKind) -> None:
     """Score all that waits now, and send what is due. Shards that other workers hold are left to them, and awaited."""
-    with _started_worker(engine, settings, kind) as (worker, _):
+    with started_worker(engine, settings, kind) as (worker, _):
         if kind == "once":
             settle(worker)  # Only a worker that holds its shards may pull.
             run_through(sources.jobs(worker))

@@ -1,13 +1,16 @@
 """Sharing catch-up out: any number of processes may take turns at once, each on a series that it has claimed."""
 
 import logging
+import time
 
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
-from offbeat.store.database import CONFLICTS, Transaction, explain, is_outage, transaction
+from offbeat.store.database import CONFLICTS, Transaction, create_engine, explain, is_outage, transaction
 from offbeat.store.leases import LeaseLostError, Leases, fence
 from offbeat.worker.catch_up import take_turn
+
+_SECONDS_A_STINT = 2
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,19 @@ def take_next_turn(engine: Engine, settings: Settings, leases: Leases | None = N
         with transaction(engine) as tx:
             tx.run("fail_catch_up", series_id=due.series_id, error=explain(error))
     return True
+
+
+def help_catch_up(settings: Settings) -> bool:
+    """Take turns for a while, in any process that can reach the database. Returns whether there were any."""
+    engine = create_engine(settings.database_url or "")
+    try:
+        ends_at = time.monotonic() + _SECONDS_A_STINT
+        had_any = take_next_turn(engine, settings)
+        while had_any and time.monotonic() < ends_at and take_next_turn(engine, settings):
+            pass
+        return had_any
+    finally:
+        engine.dispose()
 
 
 def _shards_to_help(tx: Transaction, settings: Settings) -> list[int]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import offbeat
-from offbeat.cli.batch.pool import Result, TaskError, attempt, unwrapped
+from offbeat.cli.batch.pool import PoolLostError, Result, TaskError, attempt, unwrapped
 from offbeat.errors import OffbeatError
 
 _CONNECT_SECONDS = 10
@@ -53,10 +53,10 @@ class Cluster:
             raise TaskError("each worker that took it died; they may have run out of memory") from error
         except (Exception, CancelledError) as error:
             if isinstance(error, CancelledError) or self._client.status != "running":
-                raise OffbeatError(f"--dask {self._address}: lost the connection to the scheduler") from error
+                raise PoolLostError(f"--dask {self._address}: lost the connection to the scheduler") from error
             raise TaskError(f"{error.__cause__ or error}".partition("\n")[0]) from error
         if isinstance(outcome, _OtherCode):
-            raise OffbeatError(f"--dask {self._address}: a worker has another version of offbeat than this command")
+            raise PoolLostError(f"--dask {self._address}: a worker has another version of offbeat than this command")
         return unwrapped(outcome)  # type: ignore[return-value]
 
     def close(self) -> None:

@@ -12,13 +12,27 @@ class TaskError(OffbeatError):
     """One task has failed, and the others can go on."""
 
 
+class PoolLostError(OffbeatError):
+    """No further task can succeed."""
+
+
 class Pool(Protocol):
     size: int  # How many tasks it runs at once.
 
     def call(self, task: Callable[[], Result]) -> Result:
-        """Waits for the result, so each task takes a thread. Any error but a TaskError is the end of the pool."""
+        """Waits for the result, so each task takes a thread."""
 
     def close(self) -> None: ...
+
+
+class ThisProcess:
+    size = 1
+
+    def call(self, task: Callable[[], Result]) -> Result:
+        return unwrapped(attempt(task))
+
+    def close(self) -> None:
+        pass
 
 
 def attempt(task: Callable[[], Result]) -> Result | TaskError:
