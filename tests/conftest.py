@@ -26,6 +26,14 @@ def _no_outside_settings(monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def compiled_detector():
+    """For a test of all that a command says: the first one to need the detector also says that it is compiling."""
+    from offbeat.detect.scoring import warm_up
+
+    warm_up()
+
+
+@pytest.fixture(scope="session")
 def superuser_url(tmp_path_factory):
     programs = os.environ.get("OFFBEAT_POSTGRES_BIN")
     with embedded_postgres(tmp_path_factory.mktemp("postgres"), programs and Path(programs)) as url:

@@ -139,7 +139,7 @@ def test_a_bad_option_stops_the_run_at_once(backtest, words, message):
     assert not Path("out").exists()
 
 
-def test_a_pipe_works_and_loads_neither_database_nor_detector_into_the_command(latency):
+def test_a_pipe_works_and_loads_neither_database_nor_detector_into_the_command(latency, compiled_detector):
     Path("random.py").write_text("raise SystemExit('a file of the user was imported')")
     script = (
         "import atexit, sys; from offbeat.cli.main import main;"

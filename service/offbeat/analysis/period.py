@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
+from scipy.fft import next_fast_len
 
 MIN_REPETITIONS = 3
 MIN_STRENGTH = 0.25  # How far the autocorrelation must climb from its trough before the peak.
@@ -37,11 +37,11 @@ def _autocorrelation(values: NDArray[np.float64]) -> NDArray[np.float64] | None:
     if len(ranked) <= 2 * trimmed or ranked[trimmed] == ranked[-trimmed - 1]:
         return None
     low, high = ranked[trimmed], ranked[-trimmed - 1]
-    scaled = np.clip(values, low, high) / max(abs(low), abs(high))
-    centred = np.where(known, scaled - scaled[known].mean(), 0.0)
-    size = fft.next_fast_len(2 * len(values), real=True)
-    spectrum = fft.rfft(centred, size)
-    products = fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[: len(values)]
+    scaled = np.minimum(np.maximum(values, low), high) / max(abs(low), abs(high))
+    centred = np.where(known, scaled - scaled[known].sum() / len(ranked), 0.0)
+    size = next_fast_len(2 * len(values), real=True)
+    spectrum = np.fft.rfft(centred, size)
+    products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[: len(values)]
     correlation: NDArray[np.float64] = products / products[0]
     return correlation
 

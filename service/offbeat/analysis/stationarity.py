@@ -29,10 +29,13 @@ class Stationarity(NamedTuple):
         return self.adf_p < SIGNIFICANCE <= self.kpss_p
 
 
-def check_stationarity(values: NDArray[np.float64], lags: Literal["quick", "aic"] = "aic") -> Stationarity | None:
+def check_stationarity(
+    values: NDArray[np.float64], lags: Literal["quick", "aic"] = "aic", verdict_only: bool = False
+) -> Stationarity | None:
     """ADF and KPSS on finite, evenly spaced values; None where they are too few or too regular to test.
 
     "quick" fixes ADF's lags, which is hundreds of times faster on a long series than choosing them by AIC.
+    `verdict_only` also gives None where KPSS rejects stationarity, and so saves the slower test.
 
     >>> noise = np.random.default_rng(0).normal(size=300)
     >>> check_stationarity(noise).stationary, check_stationarity(noise.cumsum(), "quick").stationary
@@ -45,11 +48,13 @@ def check_stationarity(values: NDArray[np.float64], lags: Literal["quick", "aic"
     scaled = (scaled - scaled.mean()) / scaled.std()
     with warnings.catch_warnings(action="ignore"):  # KPSS warns whenever its p-value is at an end of the table.
         try:
+            level = kpss(scaled, nlags="auto", result_object=True)
+            if verdict_only and level.pvalue < SIGNIFICANCE:
+                return None
             if lags == "quick":
                 adf = adfuller(scaled, maxlag=min(QUICK_LAGS, len(values) // 8), autolag=None, result_object=True)
             else:
                 adf = adfuller(scaled, autolag="AIC", result_object=True)
-            level = kpss(scaled, nlags="auto", result_object=True)
         except (ValueError, OverflowError, np.linalg.LinAlgError):
             return None
     if not np.isfinite([adf.statistic, adf.pvalue, level.statistic, level.pvalue]).all():

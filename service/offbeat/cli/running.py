@@ -45,7 +45,7 @@ def behave_as_a_service(exit_code_on_signal: int = 0) -> None:
 
 @contextmanager
 def working(engine: Engine, settings: Settings, arguments: argparse.Namespace) -> Iterator[None]:
-    log.info("starting the worker (the first start after installing compiles the detector, and takes longer)")
+    log.info("starting the worker")
     from offbeat.worker.schedule import resident_worker
 
     if not settings.channels:

@@ -1,22 +1,24 @@
 """Splits a series' slots into a trend, the seasons that prove themselves on held-out data, and the rest."""
 
+import cmath
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.analysis.arrays import Floats
 from offbeat.analysis.period import find_period
-from offbeat.analysis.seasonal_profile import Floats, fit_shape, median_of_known
 from offbeat.detect.local_time import local_times, on_holiday
 from offbeat.detect.model import MAX_SEASONS, TABLE_SIZE
+from offbeat.detect.ranks import capped_sizes, median
 from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTH_BINS, MONTHLY, WEEKLY, YEARLY, locate_all
+from offbeat.detect.shapes import fit_shape
 from offbeat.detect.summary import SLOT_MICROS
 from offbeat.rules import Rule
 from offbeat.units import DAY, WEEK
 
 MONTH = 2_629_746_000_000
 YEAR = 12 * MONTH
-LATEST_REPETITIONS = 21
 MIN_GAIN = 0.03  # The share of the error that a season must remove.
 MIN_GAIN_ERRORS = 3.5  # And that gain in its own standard errors.
 
@@ -40,7 +42,6 @@ class Season(NamedTuple):
     shift: float
     coarse: bool
     table: Floats
-    fitted: Floats
     held_out: Floats
 
 
@@ -57,17 +58,19 @@ def decompose(slots: NDArray[np.void], rule: Rule) -> Decomposition:
     trend, slope = _trend(timeline, slots["mean"])
     residual = slots["mean"] - trend
     seasons: list[Season] = []
+    rejected: set[str] = set()  # On the residual as it is.
     for rivals in (("day", "split", "week", "cycle"), ("week", "month", "year"), ("month", "cycle")):
         room = TABLE_SIZE - sum(len(season.table) for season in seasons)
         taken = {season.kind for season in seasons}
         best = None
-        for name in rivals:
+        for name in (name for name in rivals if name not in rejected):
             layout = _layout(name, timeline, residual, room)
             if layout is None or layout[0] in taken:
                 continue
             season = _fit_season(timeline, residual, *layout)
             if season and _improves(residual - best.held_out if best else residual, residual - season.held_out):
                 best = season
+        rejected = set() if best else rejected.union(rivals)
         if best and len(seasons) < MAX_SEASONS:
             seasons.append(best)
             residual = residual - best.held_out
@@ -77,8 +80,14 @@ def decompose(slots: NDArray[np.void], rule: Rule) -> Decomposition:
 def _timeline(slots: NDArray[np.void], rule: Rule) -> Timeline:
     times = slots["time"] - slots["span_micros"] // 2
     local = local_times(times, rule.timezone)
-    spacing = max(int(np.median(np.diff(times[-500:]))), SLOT_MICROS) if len(times) > 1 else SLOT_MICROS
-    return Timeline(times, local, on_holiday(local, rule.holidays), spacing, bool(slots["count"][-500:].mean() > 1.1))
+    spacing = max(int(median(np.diff(times[-500:]).astype(np.float64))), SLOT_MICROS) if len(times) > 1 else SLOT_MICROS
+    return Timeline(
+        times,
+        local,
+        on_holiday(local, rule.holidays),
+        spacing,
+        bool(slots["count"][-500:].sum() > 1.1 * min(len(slots), 500)),
+    )
 
 
 def _trend(timeline: Timeline, values: Floats) -> tuple[Floats, float]:
@@ -88,20 +97,34 @@ def _trend(timeline: Timeline, values: Floats) -> tuple[Floats, float]:
     )
     count = len(values) // length
     if count < 3:
-        return np.full(len(values), np.median(values)), 0.0
+        return np.full(len(values), median(values)), 0.0
     elapsed = (timeline.times - timeline.times[0]).astype(np.float64)
-    levels = np.median(values[-count * length :].reshape(count, length), axis=1)
-    middles = elapsed[-count * length :].reshape(count, length).mean(axis=1)
-    lag = 7 if count >= 14 else 1
-    slopes = (levels[lag:] - levels[:-lag]) / (middles[lag:] - middles[:-lag])
-    slope = float(np.median(slopes))
-    # One step lies inside every long lag too, but inside only one short one.
-    gradual = np.median(np.diff(levels) / np.diff(middles)) * np.sign(slope) > abs(slope) / 3
-    if count < 6 or not gradual or np.mean(np.abs(slopes - slope) < abs(slope) / 2) < 0.8:
-        slope = 0.0
-    padded = np.pad(levels - slope * middles, 3, constant_values=np.nan)
-    running = median_of_known(np.lib.stride_tricks.sliding_window_view(padded, 7).T)
+    ranked = np.sort(values[-count * length :].reshape(count, length))
+    levels = (ranked[:, (length - 1) // 2] + ranked[:, length // 2]) / 2
+    middles = elapsed[-count * length :].reshape(count, length).sum(axis=1) / length
+    slope = _steady_slope(middles, levels)
+    windows = np.full((count + 6, 7), np.nan)
+    for shift in range(7):
+        windows[shift : shift + count, shift] = levels - slope * middles
+    windows = np.sort(windows[3:-3])  # NaN goes last.
+    stretches = np.arange(count)
+    known = np.minimum(stretches, 3) + np.minimum(stretches[::-1], 3) + 1
+    running = (windows[stretches, (known - 1) // 2] + windows[stretches, known // 2]) / 2
     return np.interp(elapsed, middles, running) + slope * elapsed, slope
+
+
+def _steady_slope(times: Floats, levels: Floats) -> float:
+    if len(levels) < 6:
+        return 0.0
+
+    def slopes_over(lag: int) -> Floats:
+        return (levels[lag:] - levels[:-lag]) / (times[lag:] - times[:-lag])
+
+    slopes = slopes_over(7 if len(levels) >= 14 else 1)
+    slope = median(slopes)
+    steady = np.count_nonzero(np.abs(slopes - slope) < abs(slope) / 2) / len(slopes) >= 0.8
+    # One step lies inside every long lag too, but inside only one short one.
+    return slope if steady and median(slopes_over(1)) * np.sign(slope) > abs(slope) / 3 else 0.0
 
 
 def _layout(name: str, timeline: Timeline, values: Floats, room: int) -> tuple[int, int, int] | None:
@@ -125,9 +148,9 @@ def _layout(name: str, timeline: Timeline, values: Floats, room: int) -> tuple[i
 
 def _free_period(timeline: Timeline, values: Floats) -> int | None:
     places = np.rint((timeline.times - timeline.times[-1]) / timeline.spacing).astype(np.int64)
-    recent = places > -2048
-    even = np.full(1 - places[recent][0], np.nan)
-    even[places[recent] - 1] = values[recent]
+    first = places.searchsorted(-2047)
+    even = np.full(1 - places[first], np.nan)
+    even[places[first:] - 1] = values[first:]
     points = find_period(even)
     if points is None:
         return None
@@ -140,25 +163,24 @@ def _free_period(timeline: Timeline, values: Floats) -> int | None:
 def _fit_season(timeline: Timeline, values: Floats, kind: int, period: int, bins: int) -> Season | None:
     cycles, phases, parts = locate_all(kind, period, timeline.times, timeline.local, timeline.holiday)
     positions = phases * bins
-    turn = np.exp(2j * np.pi * positions[-64:]).mean()
-    shift = round(float(np.angle(turn)) / (2 * np.pi), 6) % 1 if abs(turn) > 0.5 else 0.5
-    places = np.rint(positions - shift).astype(np.int64) % bins
-    fitted, held_out, tables = np.empty(len(values)), np.empty(len(values)), []
+    turn = complex(np.exp(2j * np.pi * positions[-64:]).sum()) / min(len(positions), 64)
+    shift = round(cmath.phase(turn) / (2 * np.pi), 6) % 1 if abs(turn) > 0.5 else 0.5
+    places = np.rint(positions - shift).astype(np.int64)
+    places -= places // bins * bins  # Several times faster than %.
+    held_out, tables = np.empty(len(values)), []
     for part in range(2 if kind == DAILY_SPLIT else 1):
         chosen = parts == part if kind == DAILY_SPLIT else slice(None)
-        if not len(cycles[chosen]):
+        if not len(own_cycles := cycles[chosen]):
             return None
-        shape = fit_shape(cycles[chosen], places[chosen], values[chosen], bins, LATEST_REPETITIONS)
-        fitted[chosen], held_out[chosen] = shape.table[places[chosen]], shape.held_out
-        tables.append(shape.table)
+        table, held_out[chosen] = fit_shape(own_cycles, places[chosen], values[chosen], bins)
+        tables.append(table)
     coarse = kind != MONTHLY and (timeline.dense or abs(turn) < 0.95)
-    return Season(kind, period, bins, shift, bool(coarse), np.concatenate(tables), fitted, held_out)
+    return Season(kind, period, bins, shift, bool(coarse), np.concatenate(tables), held_out)
 
 
 def _improves(before: Floats, after: Floats) -> bool:
     """Whether errors fell, by enough to matter and more than by chance. An outlier in both cancels out."""
     gains = np.abs(before) - np.abs(after)
-    sizes = np.abs(before)
-    cap = np.partition(sizes, -(len(sizes) // 200) - 2)[-(len(sizes) // 200) - 2]
     chance = np.sqrt(2) * np.linalg.norm(np.minimum(gains, 0))  # A useless season would lose as much as it gains.
-    return bool(gains.sum() > max(MIN_GAIN * np.minimum(sizes, cap).sum(), MIN_GAIN_ERRORS * chance))
+    gain = gains.sum()
+    return bool(gain > MIN_GAIN_ERRORS * chance and gain > MIN_GAIN * capped_sizes(before, 200).sum())

@@ -1,12 +1,11 @@
 """The compiled loop over series and samples: averages, the detector's verdict, the rule, and incidents."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import entry_point, source_digest, step
+from offbeat.detect.compiled import entry_point, step
 from offbeat.detect.incidents import CLOSED, OPENED, UNCHANGED, advance_incident, close_incident
 from offbeat.detect.judge import MAX_SCORE, judge
 from offbeat.detect.level import adapt_to_profile, forget_errors
@@ -116,53 +115,47 @@ def take_sample(
     return event
 
 
-def _compile(digest: int) -> Callable[..., tuple[int, int]]:
-    @entry_point
-    def score_all(
-        models: NDArray[np.void],
-        rows: NDArray[np.int64],
-        rules: NDArray[np.void],
-        rule_ids: NDArray[np.int64],
-        offsets: NDArray[np.int64],
-        times: NDArray[np.int64],
-        local: NDArray[np.int64],
-        holiday: NDArray[np.bool_],
-        values: NDArray[np.float64],
-        marks: NDArray[np.uint8],
-        profiles: NDArray[np.void],
-        profile_rows: NDArray[np.int64],
-        done: NDArray[np.int64],
-        results: NDArray[np.void],
-        incidents: NDArray[np.void],
-        incident_series: NDArray[np.int64],
-        scratches: NDArray[np.void],
-    ) -> tuple[int, int]:
-        reported, scratch = 0, scratches[0]
-        for k in range(len(rows)):
-            model, rule, profile_row = models[rows[k]], rules[rule_ids[k]], profile_rows[k]
-            if model["fit_through"] == FAR_PAST:
+@entry_point
+def score_all(
+    models: NDArray[np.void],
+    rows: NDArray[np.int64],
+    rules: NDArray[np.void],
+    rule_ids: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    times: NDArray[np.int64],
+    local: NDArray[np.int64],
+    holiday: NDArray[np.bool_],
+    values: NDArray[np.float64],
+    marks: NDArray[np.uint8],
+    profiles: NDArray[np.void],
+    profile_rows: NDArray[np.int64],
+    done: NDArray[np.int64],
+    results: NDArray[np.void],
+    incidents: NDArray[np.void],
+    incident_series: NDArray[np.int64],
+    scratches: NDArray[np.void],
+) -> int:
+    reported, scratch = 0, scratches[0]
+    for k in range(len(rows)):
+        model, rule, profile_row = models[rows[k]], rules[rule_ids[k]], profile_rows[k]
+        if model["fit_through"] == FAR_PAST:
+            profile_row = -1
+        changed = False
+        for i in range(offsets[k], offsets[k + 1]):
+            if model["fit_through"] != FAR_PAST and times[i] >= model["fit_applies"]:
+                if profile_row < 0:
+                    break
+                take_profile(model, profiles[profile_row], times[i], local[i])
                 profile_row = -1
-            changed = False
-            for i in range(offsets[k], offsets[k + 1]):
-                if model["fit_through"] != FAR_PAST and times[i] >= model["fit_applies"]:
-                    if profile_row < 0:
-                        break
-                    take_profile(model, profiles[profile_row], times[i], local[i])
-                    profile_row = -1
-                scratch["mark"] = marks[i]
-                event = take_sample(model, rule, times[i], local[i], holiday[i], values[i], results[i], scratch)
-                done[k] += 1
-                changed = event != CLOSED and (changed or event != UNCHANGED)
-                if event == CLOSED:
-                    incidents[reported], incident_series[reported] = model["incident"], k
-                    reported += 1
-                    model["incident"]["started_at"] = FAR_PAST
-            if changed:
+            scratch["mark"] = marks[i]
+            event = take_sample(model, rule, times[i], local[i], holiday[i], values[i], results[i], scratch)
+            done[k] += 1
+            changed = event != CLOSED and (changed or event != UNCHANGED)
+            if event == CLOSED:
                 incidents[reported], incident_series[reported] = model["incident"], k
                 reported += 1
-        return reported, digest
-
-    return score_all
-
-
-score_all = _compile(source_digest())
+                model["incident"]["started_at"] = FAR_PAST
+        if changed:
+            incidents[reported], incident_series[reported] = model["incident"], k
+            reported += 1
+    return reported

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-from offbeat.analysis.seasonal_profile import Floats
+from offbeat.analysis.arrays import Floats
 from offbeat.analysis.stationarity import Stationarity, check_stationarity
 from offbeat.analysis.svm import fit_boundary
 from offbeat.detect.decompose import Decomposition, Season, decompose
 from offbeat.detect.model import MAX_SUPPORT_VECTORS, NOISE_BINS, PROFILE
 from offbeat.detect.packing import pack
+from offbeat.detect.ranks import capped_sizes, median
 from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTHLY, WEEKLY, YEARLY
 from offbeat.detect.views import SVM_GAMMA
 from offbeat.rules import Rule
@@ -38,12 +39,15 @@ class Fit(NamedTuple):
     description: dict[str, Any]
 
 
-def learn(slots: NDArray[np.void], through: int, rule: Rule) -> Fit:
-    """A pure function of its arguments. A fit that fails says why, and its profile installs as a no-op."""
-    profile = _blank_profile()
+def learn(slots: NDArray[np.void], through: int, rule: Rule, described: bool = True) -> Fit:
+    """A pure function of its arguments. A fit that fails says why, and its profile installs as a no-op.
+
+    The profile is the same without `described`, which skips work that only the description needs.
+    """
+    profile, enough = _blank_profile(), len(slots) >= MIN_SLOTS
     try:
         with np.errstate(all="ignore"):
-            description = _fill(profile, slots, rule) if len(slots) >= MIN_SLOTS else _describe(profile, [], None)
+            description = _fill(profile, slots, rule, described) if enough else _describe(profile, [], None)
         if not all(np.isfinite(profile[name]).all() for name in ("unit", "slope", "noise", "error_scale")):
             raise ArithmeticError("the profile is not finite")
     except Exception as error:  # One series' odd history must not stop the others.
@@ -59,34 +63,28 @@ def _blank_profile() -> np.void:
     return profile
 
 
-def _fill(profile: np.void, slots: NDArray[np.void], rule: Rule) -> dict[str, Any]:
+def _fill(profile: np.void, slots: NDArray[np.void], rule: Rule, described: bool) -> dict[str, Any]:
     parts = decompose(slots, rule)
     _store_seasons(profile, parts.seasons)
-    verdict = check_stationarity((parts.trend + parts.residual)[-TEST_POINTS:], "quick")
+    adjusted = parts.trend + parts.residual
+    verdict = check_stationarity(adjusted[-TEST_POINTS:], "quick", verdict_only=not described)
     profile["stationary"] = verdict is not None and verdict.stationary
     profile["slope"] = 0.0 if profile["stationary"] else parts.slope
-    profile["level"] = np.median((parts.trend + parts.residual)[-max(DAY // parts.timeline.spacing, 5) :])
+    profile["level"] = median(adjusted[-max(DAY // parts.timeline.spacing, 5) :])
     errors = parts.residual + slots["value"] - slots["mean"]
     swings = slots["value"] - parts.trend
     if parts.seasons and (spread := _spread(swings)):
-        profile["unexplained"] = np.clip(_spread(errors) / spread, 1e-3, 1)
-    hours = parts.timeline.local % DAY * NOISE_BINS // DAY
+        profile["unexplained"] = min(max(_spread(errors) / spread, 1e-3), 1)
+    hours = parts.timeline.local // (DAY // NOISE_BINS) - parts.timeline.local // DAY * NOISE_BINS
     profile["noise"] = _noise_by_hour(parts, hours, errors)
     errors /= profile["noise"][hours]
-    profile["error_scale"] = _capped_sizes(errors, 10).max() / 1.65
+    profile["error_scale"] = capped_sizes(errors, 10).max() / 1.65
     _store_svm(profile, swings, errors)
     return _describe(profile, parts.seasons, verdict)
 
 
-def _capped_sizes(values: Floats, one_in: int) -> Floats:
-    """Absolute values, the largest one in so many cut down to the next."""
-    sizes, rank = np.abs(values), -(len(values) // one_in) - 2
-    capped: Floats = np.minimum(sizes, np.partition(sizes, rank)[rank])
-    return capped
-
-
 def _spread(values: Floats) -> float:
-    return float(np.linalg.norm(_capped_sizes(values, 200)))
+    return float(np.linalg.norm(capped_sizes(values, 200)))
 
 
 def _store_seasons(profile: np.void, seasons: list[Season]) -> None:
@@ -103,33 +101,34 @@ def _store_seasons(profile: np.void, seasons: list[Season]) -> None:
 
 
 def _noise_by_hour(parts: Decomposition, hours: NDArray[np.int64], errors: Floats) -> Floats:
-    sizes = _capped_sizes(np.diff(errors, prepend=errors[0]), 50)
+    sizes = capped_sizes(errors - np.concatenate([errors[:1], errors[:-1]]), 50)
     if parts.timeline.span < 2 * DAY or not sizes.any():
         return np.ones(NOISE_BINS)
 
-    def by_hour(chosen: NDArray[np.bool_]) -> Floats:
-        totals = np.bincount(hours[chosen], relative[chosen], NOISE_BINS)
-        counts = np.bincount(hours[chosen], minlength=NOISE_BINS)
-        return np.log((_pooled(totals) + NOISE_PRIOR_SAMPLES) / (_pooled(counts) + NOISE_PRIOR_SAMPLES))
-
+    cells = hours + (parts.timeline.local // DAY & 1) * NOISE_BINS
+    totals = np.bincount(cells, sizes / sizes.sum() * len(sizes), 2 * NOISE_BINS).reshape(2, -1)
+    counts = np.bincount(cells, minlength=2 * NOISE_BINS).reshape(2, -1)
+    totals, counts = _pooled(totals), _pooled(counts)
     # Only as much of the pattern counts as odd and even days agree on.
-    relative, odd_day = sizes / sizes.mean(), parts.timeline.local // DAY % 2 == 1
-    odd, even = by_hour(odd_day), by_hour(~odd_day)
+    even, odd = np.log((totals + NOISE_PRIOR_SAMPLES) / (counts + NOISE_PRIOR_SAMPLES))
+    both = (totals[0] + totals[1] + NOISE_PRIOR_SAMPLES) / (counts[0] + counts[1] + NOISE_PRIOR_SAMPLES)
     agreement = max(1 - np.var(odd - even) / (np.var(odd + even) + 1e-9), 0.0) ** 2
-    noise: Floats = np.clip(np.exp(agreement * by_hour(np.ones_like(odd_day))), 0.4, 3)
+    noise: Floats = np.minimum(np.maximum(both**agreement, 0.4), 3)
     return noise
 
 
-def _pooled(by_hour: NDArray[Any]) -> Floats:
-    return np.convolve(np.concatenate([by_hour[-1:], by_hour, by_hour[:1]]), [1.0, 2.0, 1.0], "valid")
+def _pooled(by_hour: NDArray[Any]) -> NDArray[Any]:
+    """Each hour twice, and its neighbours once."""
+    wrapped = np.concatenate([by_hour[:, -1:], by_hour, by_hour[:, :1]], axis=1)
+    return np.asarray(wrapped[:, :-2] + 2 * by_hour + wrapped[:, 2:])
 
 
 def _store_svm(profile: np.void, swings: Floats, errors: Floats) -> None:
     if len(errors) < MIN_SVM_POINTS:
         return
-    points = np.column_stack([swings, errors, lfilter([0.3], [1, -0.7], errors)])
-    chosen = np.linspace(0, len(points) - 1, min(len(points), SVM_POINTS)).astype(np.int64)
-    boundary = fit_boundary(points[chosen], SVM_GAMMA, MAX_SUPPORT_VECTORS)
+    chosen = np.linspace(0, len(errors) - 1, min(len(errors), SVM_POINTS)).astype(np.int64)
+    points = np.array([feature[chosen] for feature in (swings, errors, lfilter([0.3], [1, -0.7], errors))]).T
+    boundary = fit_boundary(points, SVM_GAMMA, MAX_SUPPORT_VECTORS)
     if boundary is not None:
         count = profile["support_vectors"] = len(boundary.vectors)
         profile["svm_centre"], profile["svm_scale"] = boundary.centre, boundary.scale

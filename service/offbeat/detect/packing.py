@@ -9,13 +9,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import shared, step
+from offbeat.detect.compiled import step
 
 LARGEST_CODE = 32_767
 _FINEST = 1 / LARGEST_CODE**2
 
 
-@shared
+@step
 def pack(share: float | NDArray[np.float64]) -> NDArray[np.float64]:
     """
     >>> pack(np.array([-1, 0, 0.25])).tolist()

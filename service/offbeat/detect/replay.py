@@ -23,7 +23,9 @@ class Replayed(NamedTuple):
     fits: list[Fit]
 
 
-def replay(model: NDArray[np.void], rule: Rule, history: History, until: int = FAR_FUTURE) -> Replayed:
+def replay(
+    model: NDArray[np.void], rule: Rule, history: History, until: int = FAR_FUTURE, described: bool = True
+) -> Replayed:
     """Scores the samples after the model's last, up to and including `until`. `model`, an array of one, is updated."""
     first, stop = np.searchsorted(history.times, [model["last_time"][0], until], side="right").tolist()
     rulebook, row = Rulebook(), np.zeros(1, np.int64)
@@ -38,7 +40,7 @@ def replay(model: NDArray[np.void], rule: Rule, history: History, until: int = F
         through = int(model["fit_through"][0])
         if through != FAR_PAST and times[0] >= model["fit_applies"][0]:
             slots = history.lessons.learnable(history.slots(int(model["fit_since"][0]), through))
-            fits.append(learn(slots, through, rule))
+            fits.append(learn(slots, through, rule, described))
             profiles = np.frombuffer(bytearray(fits[-1].profile.tobytes()), PROFILE)
         offsets, marks = np.array([0, len(times)]), history.lessons.marks(times)
         scored = score(model, row, rule_ids, rulebook, offsets, times, values, profiles, row + len(profiles) - 1, marks)

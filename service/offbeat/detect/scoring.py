@@ -11,6 +11,7 @@ from offbeat.detect.model import PROFILE, new_models
 from offbeat.detect.records import INCIDENT, RESULT, Status
 from offbeat.detect.rulebook import Rulebook
 from offbeat.detect.seasons import DAILY, locate_all
+from offbeat.detect.shapes import fit_shape
 from offbeat.detect.tails import MIN_BLOCKS
 from offbeat.rules import Rule
 from offbeat.units import DAY, describe_duration
@@ -52,7 +53,7 @@ def score(
     # An incident takes one sample to open and another to close.
     capacity = len(times) // 2 + 2 * len(rows)
     incidents, incident_series = np.empty(capacity, INCIDENT), np.empty(capacity, np.int64)
-    reported, _ = score_all(
+    reported = score_all(
         models,
         rows,
         rulebook.packed,
@@ -80,6 +81,7 @@ def warm_up() -> None:
     rule_ids = np.array([rulebook.index(Rule())])
     score(new_models(1), zero, rule_ids, rulebook, np.arange(2), zero, np.zeros(1), np.zeros(0, PROFILE), zero - 1)
     locate_all(DAILY, DAY, zero, zero, np.zeros(1, np.bool_))
+    fit_shape(zero, zero, np.zeros(1), 1)
 
 
 def waiting_for(model: np.void) -> str:

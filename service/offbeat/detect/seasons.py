@@ -1,12 +1,11 @@
 """Where a moment lies in each kind of season, and what a profile expects there."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import entry_point, source_digest, step
+from offbeat.detect.compiled import entry_point, step
 from offbeat.detect.model import NOISE_BINS
 from offbeat.detect.packing import rounding, unpack
 from offbeat.units import DAY, HOUR, WEEK
@@ -95,26 +94,19 @@ def noise_at(profile: np.void, local: int) -> float:
     return noise
 
 
-def _compile_locate_all(digest: int) -> Callable[..., int]:
-    @entry_point
-    def locate_all(
-        kind: int,
-        period: int,
-        times: NDArray[np.int64],
-        local: NDArray[np.int64],
-        holiday: NDArray[np.bool_],
-        cycles: NDArray[np.int64],
-        phases: NDArray[np.float64],
-        parts: NDArray[np.int64],
-    ) -> int:
-        for i in range(len(times)):
-            cycles[i], phases[i], parts[i] = locate(kind, period, times[i], local[i], holiday[i])
-        return digest
-
-    return locate_all
-
-
-_locate_all = _compile_locate_all(source_digest())
+@entry_point
+def _locate_all(
+    kind: int,
+    period: int,
+    times: NDArray[np.int64],
+    local: NDArray[np.int64],
+    holiday: NDArray[np.bool_],
+    cycles: NDArray[np.int64],
+    phases: NDArray[np.float64],
+    parts: NDArray[np.int64],
+) -> None:
+    for i in range(len(times)):
+        cycles[i], phases[i], parts[i] = locate(kind, period, times[i], local[i], holiday[i])
 
 
 def locate_all(

@@ -27,7 +27,7 @@ def detect(rule: Rule, times: NDArray[np.int64], values: NDArray[np.float64]) ->
     from offbeat.detect.summary import SLOT, History
 
     model = new_models(1)
-    replayed = replay(model, rule, History(np.zeros(0, SLOT), times, values))
+    replayed = replay(model, rule, History(np.zeros(0, SLOT), times, values), described=False)
     still_open = model["incident"][model["incident"]["started_at"] != FAR_PAST]
     results = replayed.results
     return Detected(

@@ -10,10 +10,12 @@ from offbeat.rules import Rule
 from offbeat.units import FAR_FUTURE
 
 
-def replay(model: NDArray[np.void], rule: Rule, history: History, until: int = FAR_FUTURE) -> Replayed:
+def replay(
+    model: NDArray[np.void], rule: Rule, history: History, until: int = FAR_FUTURE, described: bool = True
+) -> Replayed:
     """Like `offbeat.detect.replay.replay`, with the detector that the rule names."""
     if not rule.is_classic:
-        return replay_default(model, rule, history, until)
+        return replay_default(model, rule, history, until, described)
     from offbeat.detect.classics.runner import replay_classic  # Most processes never need it.
 
     return replay_classic(model, rule, history, until)

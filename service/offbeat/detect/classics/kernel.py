@@ -1,13 +1,12 @@
 """The compiled loop that takes a classic's verdicts through the default detector's averages, rule and incidents."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.detect import kernel as shared
-from offbeat.detect.compiled import entry_point, source_digest, step
+from offbeat.detect.compiled import entry_point, step
 from offbeat.detect.incidents import CLOSED, OPENED, advance_incident
 from offbeat.detect.records import Reason, Status
 from offbeat.detect.schedule import note_first_sample, note_gap
@@ -61,27 +60,21 @@ def _take_sample(model: np.void, rule: np.void, time: int, value: float, verdict
     return event
 
 
-def _compile(digest: int) -> Callable[..., tuple[int, int]]:
-    @entry_point
-    def take_samples(
-        models: NDArray[np.void],
-        rules: NDArray[np.void],
-        times: NDArray[np.int64],
-        values: NDArray[np.float64],
-        verdicts: NDArray[np.void],
-        results: NDArray[np.void],
-        closed: NDArray[np.void],
-    ) -> tuple[int, int]:
-        """For one model and its rule. Returns how many incidents closed."""
-        model, count = models[0], 0
-        for i in range(len(times)):
-            if _take_sample(model, rules[0], times[i], values[i], verdicts[i], results[i]) == CLOSED:
-                closed[count] = model["incident"]
-                count += 1
-                model["incident"]["started_at"] = FAR_PAST
-        return count, digest
-
-    return take_samples
-
-
-take_samples = _compile(source_digest())
+@entry_point
+def take_samples(
+    models: NDArray[np.void],
+    rules: NDArray[np.void],
+    times: NDArray[np.int64],
+    values: NDArray[np.float64],
+    verdicts: NDArray[np.void],
+    results: NDArray[np.void],
+    closed: NDArray[np.void],
+) -> int:
+    """For one model and its rule. Returns how many incidents closed."""
+    model, count = models[0], 0
+    for i in range(len(times)):
+        if _take_sample(model, rules[0], times[i], values[i], verdicts[i], results[i]) == CLOSED:
+            closed[count] = model["incident"]
+            count += 1
+            model["incident"]["started_at"] = FAR_PAST
+    return count

@@ -36,9 +36,7 @@ def replay_classic(model: NDArray[np.void], rule: Rule, history: History, until:
             times = np.array(times[: _before_next_fit(model[0], state, method, times)], np.int64)
             values = np.array(history.values[position : position + len(times)], np.float64)
             verdicts, closed = _judge(model[0], state, method, values), np.zeros(len(times), INCIDENT)
-            count, _ = take_samples(
-                model, rulebook.packed, times, values, verdicts, results[position - first :], closed
-            )
+            count = take_samples(model, rulebook.packed, times, values, verdicts, results[position - first :], closed)
             incidents.append(closed[:count].copy())
             position += len(times)
     return Replayed(results, np.concatenate(incidents, dtype=INCIDENT), fits)

@@ -1,9 +1,9 @@
 """Candidates that regress the series, or its differences, on its latest and its seasonal lags."""
 
 import numpy as np
-from numba import njit
 
 from offbeat.analysis.arrays import Floats, Integers
+from offbeat.compiling import compiled
 
 _MOST_ROWS = 4000
 
@@ -66,7 +66,7 @@ def _solve(products: Floats, row_counts: Integers) -> Floats:
     return np.asarray(np.linalg.solve(inputs, products[:, :-1, -1:])[:, :, 0])
 
 
-@njit(cache=True)
+@compiled
 def _recurse(target: Floats, lags: Integers, coefficients: Floats, ends: Integers, horizon: int) -> Floats:
     path = np.zeros((len(ends), horizon))
     for row, end in enumerate(ends):
@@ -81,7 +81,7 @@ def _recurse(target: Floats, lags: Integers, coefficients: Floats, ends: Integer
     return path
 
 
-@njit(cache=True)
+@compiled
 def _undo_difference(path: Floats, history: Floats, ends: Integers, lag: int) -> None:
     for row, end in enumerate(ends):
         for step in range(path.shape[1]):

@@ -1,9 +1,9 @@
 """Candidates made of a seasonal profile and a guess at where the level goes."""
 
 import numpy as np
-from numba import njit
 
 from offbeat.analysis.arrays import Floats, Integers
+from offbeat.compiling import compiled
 from offbeat.forecast.auto.profiles import seasonal_profiles
 
 # What `_measure` reads off the seasonally adjusted history: five levels and two slopes.
@@ -45,7 +45,7 @@ def _courses(leads: Integers, cycle: int) -> Floats:
     )
 
 
-@njit(cache=True)
+@compiled
 def _measure_at_origins(
     values: Floats, sums: Floats, origins: Integers, leads: Integers, short: int, long: int, cycle: int
 ) -> tuple[Floats, Floats]:
@@ -68,7 +68,7 @@ def _measure_at_origins(
     return measures, seasons
 
 
-@njit(cache=True)
+@compiled
 def _measure(adjusted: Floats, cycle: int, measures: Floats) -> None:
     fast = middling = adjusted[max(len(adjusted) - max(2 * cycle, 30), 0)]
     rate = 1 / max(cycle / 12, 4)
