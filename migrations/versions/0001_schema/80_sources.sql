@@ -9,7 +9,7 @@ CREATE TABLE offbeat.sources (
     failures        integer NOT NULL DEFAULT 0,  -- in a row
     is_waiting      boolean NOT NULL DEFAULT false,  -- its `ready` query is holding it back
     is_late         boolean NOT NULL DEFAULT false,  -- and has been for too long
-    incident_id     bigint REFERENCES offbeat.incident_records ON DELETE SET NULL,  -- for as long as it is down or late
+    alert_series_id bigint REFERENCES offbeat.series ON DELETE SET NULL,  -- has its incident, while it is down or late
     warning         text,  -- something odd in what it read, which did not stop it
     -- Samples before this time have been read. While it stands still, so do the source's series, through no fault
     -- of their own: judge their freshness against it, and not against the clock.

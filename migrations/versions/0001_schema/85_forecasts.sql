@@ -12,12 +12,8 @@ CREATE TABLE offbeat.forecast_records (
     micros      bigint[] NOT NULL,
     expected    float8[] NOT NULL,
     lower       float8[] NOT NULL,
-    upper       float8[] NOT NULL,
-    -- The warning in force. It stays here if a person ends it, so that the same trouble raises no second one.
-    incident_id bigint REFERENCES offbeat.incident_records ON DELETE SET NULL,
-    crossed_at  timestamptz            -- the `through` of the latest forecast that bore the warning out
+    upper       float8[] NOT NULL
 );
-CREATE INDEX ON offbeat.forecast_records (incident_id) WHERE incident_id IS NOT NULL;
 
 CREATE VIEW offbeat.forecasts AS
 SELECT f.series_id, offbeat.moment(p.micros) AS time, p.expected, p.lower, p.upper

@@ -78,11 +78,19 @@ class Raised(NamedTuple):
     peak_score: float = math.nan
 
 
-def raise_incidents(tx: Transaction, origin: str, incidents: Sequence[Raised]) -> None:
-    """Open and announce each, or continue the one that is open."""
+def raise_incidents(
+    tx: Transaction, origin: str, incidents: Sequence[Raised], *, reword: bool = False, tell: bool = True
+) -> None:
+    """Open each, or continue the one that is open, in the new words if `reword`. Each is announced once at most."""
     if incidents:
         rows = [{k: _known(v) if isinstance(v, float) else v for k, v in i._asdict().items()} for i in incidents]
-        announce(tx, [(row.id, "firing") for row in tx.rows("raise_incidents", origin=origin, rows=json.dumps(rows))])
+        untold = tx.rows("raise_incidents", origin=origin, rows=json.dumps(rows), reword=reword)
+        announce(tx, [(row.id, "firing") for row in untold if tell])
+
+
+def withdraw_incidents(tx: Transaction, origin: str, series_ids: Sequence[int]) -> None:
+    if series_ids:
+        announce_ends(tx, tx.rows("withdraw_incidents_of", origin=origin, ids=list(series_ids)))
 
 
 def end_incidents(tx: Transaction, origin: str, ends: Mapping[int, int], ending: str) -> None:

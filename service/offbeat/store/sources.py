@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from offbeat.store.database import Transaction
 from offbeat.store.directory import TOO_FAR_AHEAD
-from offbeat.store.incidents import announce, announce_ends
+from offbeat.store.incidents import Raised, end_incidents, raise_incidents
+
+_ORIGIN = "source"
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,13 @@ def reject_rows_ahead(tx: Transaction, series_key: bytes, times: list[int]) -> N
 
 def open_incident(tx: Transaction, name: str, series_key: bytes, kind: str, summary: str, now: int) -> None:
     """A source has one incident until it recovers, though the cause may change or a person may end it."""
-    words = {"source": name, "kind": kind, "summary": summary, "now": now}
-    if tx.row("read_source", source=name).incident_id is not None:
-        tx.run("reword_source_incident", **words)
-        return
-    tx.run("add_source_alert_series", key=series_key.decode())
-    announce(tx, [(tx.row("open_source_incident", key=series_key.decode(), **words).incident_id, "firing")])
+    if (series_id := tx.row("read_source", source=name).alert_series_id) is None:
+        tx.run("add_source_alert_series", key=series_key.decode())
+        series_id = tx.row("set_source_alert_series", source=name, key=series_key.decode()).alert_series_id
+    raise_incidents(tx, _ORIGIN, [Raised(series_id, kind, now, now, summary)], reword=True)
 
 
 def close_incident(tx: Transaction, name: str, ending: str, now: int) -> None:
-    closed = tx.rows("close_source_incident", source=name, ending=ending, now=now)
-    announce_ends(tx, closed)
+    if (series_id := tx.row("read_source", source=name).alert_series_id) is not None:
+        end_incidents(tx, _ORIGIN, {series_id: now}, ending)
+        tx.run("set_source_alert_series", source=name, key=None)

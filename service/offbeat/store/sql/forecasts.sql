@@ -19,13 +19,6 @@ WHERE span.last IS NOT NULL
     SELECT FROM offbeat.catch_ups c WHERE c.series_id = wanted.series_id AND NOT done AND stale_since IS NOT NULL)
 ORDER BY f.made_at NULLS FIRST, wanted.series_id
 
--- name: read_forecast_warning
-SELECT offbeat.micros(now()) AS now, f.basis, i.id, i.ended_at IS NULL AS is_open, i.told,
-       offbeat.micros(f.crossed_at) AS crossed_at
-FROM (SELECT) always
-LEFT JOIN offbeat.forecast_records f ON f.series_id = %(series_id)s
-LEFT JOIN LATERAL (SELECT * FROM offbeat.incident_records WHERE id = f.incident_id FOR NO KEY UPDATE) i ON true
-
 -- name: save_forecast
 INSERT INTO offbeat.forecast_records (
     series_id, basis, first_day, through, due_at, model, error, micros, expected, lower, upper)
@@ -38,25 +31,14 @@ SET (basis, first_day, through, due_at, made_at, model, error, micros, expected,
     excluded.error, excluded.micros, excluded.expected, excluded.lower, excluded.upper)
 
 -- name: remove_other_forecasts
-WITH removed AS (
-    DELETE FROM offbeat.forecast_records f USING offbeat.series s
-    WHERE s.id = f.series_id AND s.shard = ANY(%(shards)s::smallint[]) AND f.series_id <> ALL(%(kept)b::bigint[])
-    RETURNING f.incident_id
-)
-SELECT i.id, i.told FROM offbeat.incident_records i JOIN removed ON i.id = removed.incident_id WHERE i.ended_at IS NULL
+DELETE FROM offbeat.forecast_records f USING offbeat.series s
+WHERE s.id = f.series_id AND s.shard = ANY(%(shards)s::smallint[]) AND f.series_id <> ALL(%(kept)b::bigint[])
+RETURNING f.series_id
 
--- name: open_forecast_warning
-INSERT INTO offbeat.incident_records (series_id, origin, kind, started_at, last_anomaly_at, summary, value)
-VALUES (
-    %(series_id)s, 'forecast', 'forecast', offbeat.moment(%(through)s), offbeat.moment(%(through)s), %(summary)s, %(value)s)
-ON CONFLICT DO NOTHING
-RETURNING id
-
--- name: continue_forecast_warning
-UPDATE offbeat.incident_records
-SET last_anomaly_at = greatest(last_anomaly_at, offbeat.moment(%(through)s)), summary = coalesce(%(summary)s, summary)
-WHERE id = %(id)s
-
--- name: set_forecast_warning
-UPDATE offbeat.forecast_records SET incident_id = %(id)s, crossed_at = offbeat.moment(%(crossed_at)s::bigint)
-WHERE series_id = %(series_id)s
+-- name: read_forecast_warning
+-- One that a person has ended is still in force, so that the same trouble raises no second one.
+SELECT offbeat.micros(now()) AS now, f.basis, i.id IS NOT NULL AS is_in_force,
+       offbeat.micros(i.last_anomaly_at) AS crossed_at, i.summary
+FROM (SELECT) always
+LEFT JOIN offbeat.forecast_records f ON f.series_id = %(series_id)s
+LEFT JOIN offbeat.incident_records i ON i.series_id = %(series_id)s AND i.origin = 'forecast' AND i.closed_at IS NULL

@@ -51,23 +51,37 @@ SELECT i.series_id FROM offbeat.incident_records i JOIN offbeat.series s ON s.id
 WHERE i.origin = %(origin)s AND i.closed_at IS NULL AND s.shard = ANY(%(shards)s::smallint[])
 
 -- name: raise_incidents
+-- Returns those that nobody has been told of.
 WITH new AS (
     SELECT * FROM json_to_recordset(%(rows)s::json) AS new (
         series_id bigint, kind text, started_at bigint, last_anomaly_at bigint, summary text,
         value float8, expected float8, lower float8, upper float8, peak_score float8)
 ), continued AS (
     UPDATE offbeat.incident_records i
-    SET last_anomaly_at = offbeat.moment(new.last_anomaly_at), peak_score = greatest(i.peak_score, new.peak_score)
+    SET last_anomaly_at = greatest(i.last_anomaly_at, offbeat.moment(new.last_anomaly_at)),
+        peak_score = greatest(i.peak_score, new.peak_score),
+        kind = CASE WHEN %(reword)s AND NOT i.dismissed THEN new.kind ELSE i.kind END,
+        summary = CASE WHEN %(reword)s AND NOT i.dismissed THEN new.summary ELSE i.summary END
     FROM new WHERE i.series_id = new.series_id AND i.origin = %(origin)s AND i.closed_at IS NULL
-    RETURNING i.series_id
+    RETURNING i.id, i.series_id, i.told IS NULL AND NOT i.dismissed AS is_untold
+), opened AS (
+    INSERT INTO offbeat.incident_records (
+        series_id, origin, kind, started_at, last_anomaly_at, summary, value, expected, lower, upper, peak_score)
+    SELECT series_id, %(origin)s, kind, offbeat.moment(started_at), offbeat.moment(last_anomaly_at), summary,
+           value, expected, lower, upper, peak_score
+    FROM new WHERE series_id NOT IN (SELECT series_id FROM continued)
+    ON CONFLICT DO NOTHING
+    RETURNING id
 )
-INSERT INTO offbeat.incident_records (
-    series_id, origin, kind, started_at, last_anomaly_at, summary, value, expected, lower, upper, peak_score)
-SELECT series_id, %(origin)s, kind, offbeat.moment(started_at), offbeat.moment(last_anomaly_at), summary,
-       value, expected, lower, upper, peak_score
-FROM new WHERE series_id NOT IN (SELECT series_id FROM continued)
-ON CONFLICT DO NOTHING
-RETURNING id
+SELECT id FROM opened UNION ALL SELECT id FROM continued WHERE is_untold
+
+-- name: withdraw_incidents_of
+-- One that a person has ended stays on the record.
+UPDATE offbeat.incident_records
+SET withdrawn = NOT dismissed, ending = coalesce(ending, 'withdrawn'), ended_at = coalesce(ended_at, last_anomaly_at),
+    closed_at = last_anomaly_at
+WHERE series_id = ANY(%(ids)b::bigint[]) AND origin = %(origin)s AND closed_at IS NULL
+RETURNING id, told
 
 -- name: end_incidents
 UPDATE offbeat.incident_records i

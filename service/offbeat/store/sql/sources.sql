@@ -8,7 +8,7 @@ SELECT name FROM offbeat.sources
 DELETE FROM offbeat.sources WHERE name = %(source)s
 
 -- name: read_source
-SELECT failures, error, is_late, last_arrival, incident_id, offbeat.micros(created_at) AS created_at
+SELECT failures, error, is_late, last_arrival, alert_series_id, offbeat.micros(created_at) AS created_at
 FROM offbeat.sources WHERE name = %(source)s
 
 -- name: read_source_progress
@@ -77,29 +77,12 @@ SELECT metric, labels, 'unwatched', 'it has no samples, and stands for a source 
 FROM offbeat.split_key(%(key)s)
 ON CONFLICT (digest) DO NOTHING
 
--- name: reword_source_incident
-UPDATE offbeat.incident_records i SET kind = %(kind)s, summary = %(summary)s, last_anomaly_at = offbeat.moment(%(now)s)
-FROM offbeat.sources s
-WHERE s.name = %(source)s AND i.id = s.incident_id AND NOT i.dismissed
-
--- name: open_source_incident
-WITH opened AS (
-    INSERT INTO offbeat.incident_records (series_id, origin, kind, started_at, last_anomaly_at, summary)
-    SELECT id, 'source', %(kind)s, offbeat.moment(%(now)s), offbeat.moment(%(now)s), %(summary)s
-    FROM offbeat.series JOIN offbeat.split_key(%(key)s) USING (digest)
-    RETURNING id
-)
-UPDATE offbeat.sources SET incident_id = opened.id FROM opened WHERE name = %(source)s RETURNING incident_id
-
--- name: close_source_incident
-WITH cleared AS (
-    UPDATE offbeat.sources SET incident_id = NULL WHERE name = %(source)s AND incident_id IS NOT NULL
-)
-UPDATE offbeat.incident_records i
-SET ended_at = offbeat.moment(%(now)s), closed_at = offbeat.moment(%(now)s), ending = %(ending)s
-FROM offbeat.sources s
-WHERE s.name = %(source)s AND i.id = s.incident_id AND i.ended_at IS NULL
-RETURNING i.id, i.told
+-- name: set_source_alert_series
+-- No key stands for none.
+UPDATE offbeat.sources
+SET alert_series_id = (SELECT id FROM offbeat.series JOIN offbeat.split_key(%(key)s) USING (digest))
+WHERE name = %(source)s
+RETURNING alert_series_id
 
 -- name: reject_rows_ahead
 -- They stay in the user's table, so each look finds them again.

@@ -9,8 +9,9 @@ import psycopg
 
 from offbeat.errors import OffbeatError
 from offbeat.store.database import Transaction, explain, transaction
+from offbeat.store.incidents import withdraw_incidents
 from offbeat.store.leases import LeaseLostError, fence
-from offbeat.worker.forecasts.incidents import update_warning, withdraw
+from offbeat.worker.forecasts.incidents import ORIGIN, update_warning
 from offbeat.worker.forecasts.outlook import SLACK, Outlook, refresh_interval
 from offbeat.worker.forecasts.past import read_past
 from offbeat.worker.forecasts.wanted import Catalogue, Wanted
@@ -47,7 +48,8 @@ class Keeper:
             with transaction(self._worker.engine) as tx:
                 catalogue.update(tx)
                 fence(tx, leases)
-                withdraw(tx, tx.rows("remove_other_forecasts", shards=list(leases), kept=list(catalogue.wanted)))
+                removed = tx.rows("remove_other_forecasts", shards=list(leases), kept=list(catalogue.wanted))
+                withdraw_incidents(tx, ORIGIN, [row.series_id for row in removed])
             self._catalogue = catalogue
             self._due.clear()
         return self._catalogue
