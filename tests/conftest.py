@@ -12,6 +12,7 @@ import sqlalchemy
 from offbeat.store.database import create_engine
 from offbeat.store.embedded import embedded_postgres
 from offbeat.store.schema import migrate
+from tests.support.clock import install_clock, start_clock
 from tests.support.receiver import Receiver
 from tests.support.service import Service
 
@@ -37,6 +38,8 @@ def compiled_detector():
 def superuser_url(tmp_path_factory):
     programs = os.environ.get("OFFBEAT_POSTGRES_BIN")
     with embedded_postgres(tmp_path_factory.mktemp("postgres"), programs and Path(programs)) as url:
+        with psycopg.connect(url, dbname="template1") as admin:
+            install_clock(admin)
         with psycopg.connect(url, autocommit=True) as admin:
             admin.execute("CREATE ROLE owner LOGIN PASSWORD 'secret'")
             admin.execute("CREATE DATABASE migrated OWNER owner")
@@ -54,26 +57,28 @@ def url_as(url, user, database):
 
 
 @contextmanager
-def _database(superuser_url, template):
+def _database(superuser_url, template, request):
     name = f"test_{next(_numbers)}"
     with psycopg.connect(superuser_url, autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name} OWNER owner TEMPLATE {template}")
         # An odd zone, so that nothing passes only because the session is in UTC.
         admin.execute(f"ALTER DATABASE {name} SET timezone = 'Asia/Kathmandu'")
+        if not request.node.get_closest_marker("real_clock"):
+            start_clock(admin, name)
         yield url_as(superuser_url, "owner", name)
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture
-def empty_database_url(superuser_url):
-    with _database(superuser_url, "template0") as url:
+def empty_database_url(superuser_url, request):
+    with _database(superuser_url, "template1", request) as url:
         yield url
 
 
 @pytest.fixture
-def database_url(superuser_url):
+def database_url(superuser_url, request):
     """Of a migrated database."""
-    with _database(superuser_url, "migrated") as url:
+    with _database(superuser_url, "migrated", request) as url:
         yield url
 
 

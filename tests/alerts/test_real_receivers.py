@@ -55,6 +55,7 @@ def mailpit(smtp_address, address, *more):
     return serving(["mailpit", *flags, "--smtp-strict-rfc-headers", *more], f"http://{address}/readyz")
 
 
+@pytest.mark.real_clock
 def test_alertmanager_gets_one_alert_a_series_again_after_a_restart_and_then_the_end(desk, receiver, tmp_path):
     def active():
         return sorted(alert["labels"]["host"] for alert in httpx.get(f"http://{address}/api/v2/alerts").json())

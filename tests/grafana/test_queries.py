@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from importlib.resources import files
 
 import numpy as np
@@ -11,10 +11,11 @@ import psycopg
 import pytest
 from psycopg.rows import dict_row
 
-from offbeat.units import DAY, MINUTE
+from offbeat.units import DAY, MINUTE, to_datetime
 from tests.conftest import url_as
 from tests.grafana.imitation import FOLDER, Query, queries
 from tests.pages.scenes import HOSTILE, add_forecast, add_series, outage, scored, store
+from tests.support.clock import NOW
 from tests.support.series import TODAY
 
 NUMBERS = {"int2", "int4", "int8", "float8", "numeric"}
@@ -33,7 +34,7 @@ def grafana(superuser_url, service):
 
 def run_all(grafana, days=7, **variables):
     """The rows of each panel, having checked that Grafana could draw them."""
-    now, results, columns = datetime.now(UTC), defaultdict(list), defaultdict(set)
+    now, results, columns = to_datetime(NOW), defaultdict(list), defaultdict(set)
     for query in queries():
         cursor = grafana.execute(query.sql(now - timedelta(days), now + timedelta(hours=3), **variables))
         types, rows = {column.name: column.type_display for column in cursor.description}, cursor.fetchall()
@@ -124,7 +125,7 @@ def test_the_role_reads_every_table_finds_no_secret_and_cannot_write(grafana, fi
 def test_the_manuals_query_for_a_band(grafana, filled):
     [sql] = re.findall(r"(?s)```sql\n(SELECT.*?)```", (FOLDER.parent / "docs/grafana.md").read_text())
     sql = re.sub(r"labels = '.*'", "labels ? 'shop'", sql)
-    now, query = datetime.now(UTC), Query({"templating": {}}, {}, {"rawSql": sql})
+    now, query = to_datetime(NOW), Query({"templating": {}}, {}, {"rawSql": sql})
     last = grafana.execute(query.sql(now - timedelta(1), now)).fetchall()[-1]
     assert list(last) == ["time", "lower", "upper"]
     assert last["lower"] < last["upper"]

@@ -3,14 +3,14 @@
 import html
 import json
 import re
-import time
 
 import numpy as np
 
 from offbeat.store.database import transaction
 from offbeat.store.points import replace_points
 from offbeat.store.records import POINT
-from offbeat.units import DAY, MINUTE, SECOND, day_start
+from offbeat.units import DAY, day_start
+from tests.support.clock import NOW
 from tests.support.series import STEP
 
 HOSTILE = """<script>document.title='x'</script>"&'"""
@@ -18,8 +18,7 @@ HOSTILE = """<script>document.title='x'</script>"&'"""
 
 def outage(service, metric="orders", labels=None, seed=0):
     """Four steady days, and a drop that is going on now. Returns the incident's id."""
-    now = int(time.time()) * SECOND // MINUTE * MINUTE
-    times = now - STEP * np.arange(576)[::-1]
+    times = NOW - STEP * np.arange(576)[::-1]
     values = np.random.default_rng(seed).normal(100, 2, len(times))
     service.load_history(metric, times[:-2], values[:-2], labels)
     service.score()

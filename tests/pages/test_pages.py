@@ -24,6 +24,7 @@ from tests.pages.scenes import (
 from tests.support.series import END
 
 
+@pytest.mark.real_clock
 def test_an_empty_database_shows_a_first_sample_that_works(service, site):
     service.score()
     assert "Send your first sample" in text_of(site.get("/series"))

@@ -19,6 +19,7 @@ def test_samples_come_back_exactly_and_a_retry_changes_nothing(client, service, 
     assert reasons(service) == []
 
 
+@pytest.mark.real_clock
 def test_one_sample_as_curl_sends_it_is_dated_now(client, service, stored):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     assert client.post("/api/v1/samples", content='{"metric": "m", "value": 2}', headers=form).status_code == 200

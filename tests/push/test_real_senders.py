@@ -14,9 +14,9 @@ import pytest
 
 from offbeat.units import to_micros
 from tests.push.wire import NOON, NOON_S, sent_points
-from tests.support.service import running
+from tests.support.service import http_pid, running
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.real_clock]
 
 TOKEN = "a-token"
 PROMETHEUS_CONFIG = """
@@ -146,9 +146,8 @@ def test_a_killed_server_comes_back_and_a_killed_service_frees_its_port(up, serv
             return True
 
     send("before")
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    [server] = [child for child in children if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes()]
-    os.kill(int(server), signal.SIGKILL)
+    server = http_pid(process.pid)
+    os.kill(server, signal.SIGKILL)
     eventually(lambda: not Path(f"/proc/{server}").exists())
     send("after")
     eventually(lambda: sent_points(service) == {"before": [(NOON, 1)], "after": [(NOON, 1)]})

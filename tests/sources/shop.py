@@ -1,17 +1,17 @@
 """A user's database, and sources polled by hand at a chosen time."""
 
 import json
-import time
 
 import numpy as np
 import psycopg
 
 from offbeat.selectors import series_name
-from offbeat.units import HOUR, MINUTE, SECOND, to_datetime, to_micros
+from offbeat.units import HOUR, MINUTE, to_datetime, to_micros
 from offbeat.worker.sources.poller import Poller
+from tests.support.clock import NOW
 
-# The database's clock decides what is live, so scenes play near the real present.
-THIS_HOUR = int(time.time()) * SECOND // HOUR * HOUR
+# The database's clock decides what is live, so scenes play near its present.
+THIS_HOUR = NOW // HOUR * HOUR
 EARLIER = THIS_HOUR - 6 * HOUR
 
 

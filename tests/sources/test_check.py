@@ -2,15 +2,20 @@
 
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from offbeat.cli import source_command
 from offbeat.units import DAY, to_datetime
 from tests.sources.shop import at, toml
+from tests.support.clock import NOW
 
 
 @pytest.fixture
-def check(offbeat, tmp_path):
+def check(offbeat, tmp_path, monkeypatch):
+    monkeypatch.setattr(source_command, "datetime", SimpleNamespace(now=lambda _: to_datetime(NOW)))
+
     def run(*sources):
         (tmp_path / "offbeat.toml").write_text(toml(*sources))
         return offbeat("source", "check", "--config", tmp_path / "offbeat.toml")

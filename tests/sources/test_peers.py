@@ -1,69 +1,29 @@
 """Sources against the real thing: PgBouncer, Prometheus and MariaDB, as Debian has them, and a running service."""
 
 import os
-import socket
 import subprocess
-import tempfile
-import threading
-import time
 from base64 import b64encode
-from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import psycopg
 import pytest
-from psycopg.conninfo import conninfo_to_dict
 
 from offbeat.units import DAY, HOUR, MINUTE, SECOND, to_datetime
 from tests.sources.shop import THIS_HOUR, at, hours, toml
-from tests.support.service import running
+from tests.support.programs import pgbouncer, started
+from tests.support.service import free_port, running
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.heavy
 
 BCRYPT_OF_OPEN_SESAME = "$2b$04$ueguvVgmrI95NDUJHJnvrugV3GxHUM6P4YzNk1lRRf9Eca.5FFpfq"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def started(command, sign_of_life, **options):
-    options |= {"env": os.environ | {"PATH": f"{os.environ['PATH']}:/usr/sbin"}, "stderr": subprocess.PIPE}
-    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
-        try:
-            said = ""
-            while sign_of_life not in said:
-                line = process.stderr.readline()
-                assert line, said
-                said += line
-            threading.Thread(target=process.stderr.read, daemon=True).start()
-            yield
-        finally:
-            process.kill()
-            process.wait()
-
-
 @pytest.fixture
 def pooler(shop):
     """With one server connection for all clients, so that whatever a source left behind would show."""
-    port, server = free_port(), conninfo_to_dict(shop.url)
-    # PgBouncer will not run as root, so it runs as the test server does, and is handed its folder the same way.
-    cluster = os.open(server["host"], os.O_RDONLY)
-    account = {"user": os.fstat(cluster).st_uid, "pass_fds": [cluster]}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o755)
-        Path(folder, "pgbouncer.ini").write_text(
-            f"[databases]\nshop = host=/proc/self/fd/{cluster} port={server['port']} dbname={server['dbname']}"
-            " user=owner password=secret\n"
-            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
-            "pool_mode = transaction\ndefault_pool_size = 1\nclient_login_timeout = 5\n"
-        )
-        with started(["pgbouncer", f"{folder}/pgbouncer.ini"], "process up", **account):
-            yield f"postgresql://owner@127.0.0.1:{port}/shop"
-    os.close(cluster)
+    with pgbouncer(shop.url, pool_size=1) as url:
+        yield url
 
 
 def test_through_a_transaction_pooler_nothing_is_left_on_the_session(shop, pulling, pooler):
@@ -174,26 +134,20 @@ def test_mariadb_is_read_in_utc_only_read_and_timed_out(pulling, mariadb):
     assert pulling.state("hangs").error == "the query timed out after 1 s"
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-
-
 def test_a_running_service_follows_its_settings_and_stops_though_a_query_hangs(shop, service, pulling):
     shop.add([THIS_HOUR - 2 * HOUR], 3, amount=5)
     service.configure(toml(shop.source(every="1s")))
     with running("up", **service.variables) as (process, _):
-        wait_for(lambda: pulling.values()[:1] == [3])
+        wait_for("the pull", lambda: pulling.values()[:1] == [3])
         shop.add([THIS_HOUR - 2 * HOUR], amount=5)
-        wait_for(lambda: pulling.values()[:1] == [4])
+        wait_for("the pull", lambda: pulling.values()[:1] == [4])
         service.configure(toml(shop.source(every="1s", value="sum(amount)", timeout="1h")))
-        wait_for(lambda: pulling.values()[:1] == [20])
+        wait_for("the pull", lambda: pulling.values()[:1] == [20])
         with shop.connection.transaction():
             shop.sql("LOCK orders")
             wait_for(
-                lambda: shop.sql("SELECT FROM pg_locks WHERE relation = 'orders'::regclass AND NOT granted").rowcount
+                "the query",
+                lambda: shop.sql("SELECT FROM pg_locks WHERE relation = 'orders'::regclass AND NOT granted").rowcount,
             )
             process.terminate()
             assert process.wait(30) == 0

@@ -2,22 +2,22 @@
 
 import json
 import re
-import time
 
 import numpy as np
 import pytest
 
 from offbeat.rules import Rule
-from offbeat.units import DAY, HOUR, SECOND
+from offbeat.units import DAY, HOUR
 from offbeat.worker import forecasts
 from offbeat.worker.forecasts.outlook import Outlook
 from offbeat.worker.forecasts.past import Past
 from offbeat.worker.schedule import run_through
+from tests.support.clock import NOW
 
 # `min_change` keeps the detector's own incidents out of these stories.
 RULE = '[[rule]]\nmax = 100\nwithin = "3d"\nmin_change = 1000\n'
 HOURS = np.arange(-239, 1)
-TIMES = int(time.time()) * SECOND + HOURS * HOUR
+TIMES = NOW + HOURS * HOUR
 NOISE = np.random.default_rng(0).normal(size=len(HOURS))
 FILLING = 100 + (HOURS - 31) / 4 + 0.02 * NOISE  # Full 31 hours from now.
 

@@ -1,19 +1,17 @@
 """Seeded series, and what the detector alone makes of them."""
 
-import time
-
 import numpy as np
 
 from offbeat.detect.model import new_models
 from offbeat.detect.replay import replay
 from offbeat.detect.summary import SLOT, History
 from offbeat.rules import Rule
-from offbeat.units import DAY, HOUR, MINUTE, SECOND
+from offbeat.units import DAY, HOUR, MINUTE
+from tests.support.clock import NOW
 
 STEP = 10 * MINUTE
-# The database's clock decides what is live, so series end near the real present. On the day's grid, they are the same
-# series in every run but for the weekday.
-TODAY = int(time.time()) * SECOND // DAY * DAY
+# The database's clock decides what is live, so series end near its present.
+TODAY = NOW // DAY * DAY
 END = TODAY - HOUR
 
 
