@@ -24,7 +24,7 @@ def test_incidents_are_listed_acknowledged_and_resolved_by_command(incidents, co
     assert command("resolve", 1) == (0, "resolved 0 incidents; 1 had already ended\n")
 
     _, heat, acked, resolved = command("incidents")[1].splitlines()
-    assert heat.split()[:3] == ["3", "open", 'heat{host="a\\x9b2J"}']
+    assert heat.split()[:3] == ["3", "open", 'heat{host="a\\u009b2J"}']
     assert acked.startswith('2   acked by night shift  load{host="b"} rose above its maximum, to 9')
     assert resolved.startswith("1   resolved by hand")
     assert [row["id"] for row in json.loads(command("incidents", "load", "--open", "--json")[1])] == [2]
