@@ -9,8 +9,6 @@ import numpy as np
 import psycopg
 import pytest
 
-from offbeat.cli import running as running_module
-from offbeat.cli.main import main
 from offbeat.rules import Rule
 from offbeat.store.database import create_engine
 from offbeat.store.embedded import embedded_postgres
@@ -18,6 +16,7 @@ from offbeat.store.embedded.programs import find_programs
 from offbeat.store.schema import migrate
 from offbeat.units import DAY, HOUR
 from offbeat.worker import turns
+from tests.support.command import offbeat
 from tests.support.series import END, TODAY, daily
 from tests.support.service import Service, free_port, http_pid, running
 from tests.support.waiting import wait_for
@@ -25,24 +24,11 @@ from tests.support.waiting import wait_for
 UPGRADE = "UPDATE offbeat.alembic_version SET version_num = '9999'"
 
 
-def offbeat(*words):
-    """Its exit code, or its error."""
-    with pytest.raises(SystemExit) as ended:
-        main(list(map(str, words)))
-    return ended.value.code or 0
-
-
 def contents(url):
     with psycopg.connect(url) as connection:
         connection.execute("SET timezone = 'UTC'")
         tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'offbeat'").fetchall()
         return {name: sorted(connection.execute(f"SELECT t::text FROM offbeat.{name} t")) for (name,) in tables}
-
-
-@pytest.fixture
-def no_signal_handlers(monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: signal.SIG_DFL)
-    monkeypatch.setattr(running_module.logging, "basicConfig", lambda **_: None)
 
 
 def test_a_restart_on_friday_changes_nothing_at_the_weekend(service, receiver):
@@ -100,16 +86,15 @@ def test_migrations_at_once_are_safe_whatever_the_default_isolation(empty_databa
         *["backtest {a='b'} --out x", "forecast {a='b'} --horizon 1 --out x", "backup x", "restore load.csv"],
     ],
 )
-@pytest.mark.usefixtures("no_signal_handlers")
-def test_every_command_refuses_a_newer_database(database_url, tmp_path, monkeypatch, capsys, line):
+def test_every_command_refuses_a_newer_database(database_url, tmp_path, monkeypatch, line):
     with psycopg.connect(database_url) as connection:
         connection.execute(UPGRADE)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OFFBEAT_PORT", str(free_port()))
     (tmp_path / "load.csv").write_text("time,value\n2026-01-01,9\n")
     ending = offbeat(*line.split(), "--database-url", database_url)
-    assert ending
-    assert "newer than this offbeat's; upgrade offbeat" in f"{ending}{capsys.readouterr().err}"
+    assert ending.status == 1
+    assert "newer than this offbeat's; upgrade offbeat" in ending.errors
 
 
 @pytest.mark.heavy
@@ -151,10 +136,10 @@ def test_a_restored_backup_has_every_row_and_goes_on_as_the_original_would(
     service.sql(hosts)
     service.load_history("m", np.array([END]), np.array([1.0]), {"n": "text"})
 
-    assert offbeat("backup", tmp_path / "backup", "--database-url", service.url) == 0
-    assert offbeat("restore", tmp_path / "backup", "--database-url", empty_database_url) == 0
+    assert offbeat("backup", tmp_path / "backup", "--database-url", service.url).status == 0
+    assert offbeat("restore", tmp_path / "backup", "--database-url", empty_database_url).status == 0
     assert contents(empty_database_url) == contents(service.url)
-    assert "overwrites nothing" in offbeat("restore", tmp_path / "backup", "--database-url", empty_database_url)
+    assert "overwrites nothing" in offbeat("restore", tmp_path / "backup", "--database-url", empty_database_url).errors
 
     (tmp_path / "restored").mkdir()
     with Service(empty_database_url, receiver.url, tmp_path / "restored") as restored:
@@ -174,14 +159,14 @@ def test_the_embedded_database_is_backed_up_with_no_pg_dump_on_the_path(tmp_path
     monkeypatch.setenv("PATH", "")
     old, new, backup = tmp_path / "old", tmp_path / "new", tmp_path / "backup"
     with embedded_postgres(old) as url, psycopg.connect(url, autocommit=True) as connection:
-        assert offbeat("migrate", "--data-dir", old) == 0
+        assert offbeat("migrate", "--data-dir", old).status == 0
         connection.execute("INSERT INTO offbeat.inbox (metric, value) VALUES ('m', 1); CREATE TABLE own AS SELECT 7")
-        assert offbeat("backup", backup, "--data-dir", old) == 0
+        assert offbeat("backup", backup, "--data-dir", old).status == 0
         before = contents(url)
     assert backup.stat().st_mode & 0o077 == 0
     (tmp_path / "cut").write_bytes(backup.read_bytes()[:-200])
-    assert "pg_restore: error" in offbeat("restore", tmp_path / "cut", "--data-dir", new)
-    assert offbeat("restore", backup, "--data-dir", new) == 0
+    assert "pg_restore: error" in offbeat("restore", tmp_path / "cut", "--data-dir", new).errors
+    assert offbeat("restore", backup, "--data-dir", new).status == 0
     with embedded_postgres(new) as url, psycopg.connect(url) as connection:
         assert (contents(url), connection.execute("TABLE own").fetchall()) == (before, [(7,)])
 
@@ -191,10 +176,10 @@ def test_a_backup_that_fails_spares_the_last_one(database_url, tmp_path, monkeyp
     (tmp_path / "pg_dump").write_text('#!/bin/sh\necho "pg_dump: error: no room for $*" >&2; exit 1')
     (tmp_path / "pg_dump").chmod(0o755)
     monkeypatch.setenv("OFFBEAT_POSTGRES_BIN", str(tmp_path))
-    error = offbeat("backup", tmp_path / "backup", "--database-url", database_url)
+    error = offbeat("backup", tmp_path / "backup", "--database-url", database_url).errors
     assert "no room" in error
     assert "secret" not in error
     assert (tmp_path / "backup").read_text() == "the last one"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["backup", "pg_dump"]
-    assert "is not a file" in offbeat("backup", tmp_path, "--database-url", database_url)
-    assert "cannot write" in offbeat("backup", tmp_path / "no/folder", "--database-url", database_url)
+    assert "is not a file" in offbeat("backup", tmp_path, "--database-url", database_url).errors
+    assert "cannot write" in offbeat("backup", tmp_path / "no/folder", "--database-url", database_url).errors

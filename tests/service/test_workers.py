@@ -10,6 +10,7 @@ from offbeat.store.database import DATABASE_ERRORS, transaction
 from offbeat.store.leases import SHARD_COUNT, LeaseLostError, fence
 from offbeat.units import MINUTE
 from offbeat.worker.alerts import sender
+from tests.support.command import offbeat
 from tests.support.series import END, daily
 from tests.support.waiting import wait_for
 
@@ -79,7 +80,7 @@ def test_a_worker_that_freezes_in_a_transaction_loses_it_and_its_shards(service,
     frozen, other = service.new_worker("resident"), service.new_worker("resident")
 
     def has_all_shards():
-        other.beat()
+        leases.end_frozen_transactions(other.engine, other.id)
         other.rebalance()
         return len(other.leases) == SHARD_COUNT
 
@@ -107,7 +108,7 @@ def test_a_slow_transaction_of_a_live_worker_is_left_alone(service, monkeypatch)
     service.sql("UPDATE offbeat.workers SET seen_at = now() + interval '1 hour'")
     with transaction(slow.engine) as tx:
         fence(tx, slow.leases)
-        other.beat()
+        leases.end_frozen_transactions(other.engine, other.id)
         fence(tx, slow.leases)
 
 
@@ -127,6 +128,13 @@ def test_a_message_that_a_thawed_worker_sends_late_is_not_the_last_word(service,
     service.deliver()
     assert receiver.statuses == ["firing", "resolved"] * 2
     assert len({headers["Idempotency-Key"] for headers, _ in receiver.attempts}) == 2
+
+
+def test_a_worker_that_has_stopped_shows_as_stale_once_its_lease_has_run_out(service):
+    service.new_worker("resident")
+    service.sql("UPDATE offbeat.workers SET seen_at = now() - %s * interval '1 s'", leases.LEASE_SECONDS)
+    status = offbeat("status", "--database-url", service.url)
+    assert (status.status, ": stale" in status.out, "unhealthy: no worker is running" in status.out) == (1, True, True)
 
 
 def test_a_series_lives_on_the_shard_that_its_rows_fall_into(service):

@@ -6,8 +6,10 @@ import socket
 from collections.abc import Mapping
 from typing import Literal
 
+from sqlalchemy import Engine
+
 from offbeat.errors import OffbeatError
-from offbeat.store.database import Transaction
+from offbeat.store.database import Transaction, transaction
 
 SHARD_COUNT = 16
 LEASE_SECONDS = 8
@@ -29,8 +31,12 @@ def beat(
 ) -> None:
     timing = {"seconds_since_tick": seconds_since_tick, "tick_seconds": tick_seconds}
     tx.run("beat", worker_id=worker_id, name=_name(), kind=kind, rules_digest=rules_digest, **timing)
-    # Here and not in `rebalance`, which may be waiting for a tick that waits for the frozen worker's locks.
-    tx.run("end_frozen_transactions", lease_seconds=LEASE_SECONDS)
+
+
+def end_frozen_transactions(engine: Engine, worker_id: int) -> None:
+    """Those of other workers. Not a part of `rebalance`, which may wait for a tick that waits for their locks."""
+    with transaction(engine) as tx:
+        tx.run("end_frozen_transactions", worker_id=worker_id, lease_seconds=LEASE_SECONDS)
 
 
 def _name() -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -16,7 +17,7 @@ from offbeat.detect.scoring import warm_up
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, transaction
-from offbeat.store.leases import LeaseLostError, WorkerKind
+from offbeat.store.leases import LeaseLostError, WorkerKind, end_frozen_transactions
 from offbeat.worker import alerts, forecasts, signals, sources
 from offbeat.worker.jobs import Job
 from offbeat.worker.worker import Worker
@@ -87,6 +88,7 @@ def started_worker(engine: Engine, settings: Settings, kind: WorkerKind) -> Iter
         worker.rebalance()
         schedule = _Schedule()
         schedule.add("heartbeat", _BEAT_SECONDS, worker.beat)
+        schedule.add("freeing frozen workers", 2 * _BEAT_SECONDS, partial(end_frozen_transactions, engine, worker.id))
         with schedule.running():
             yield worker, schedule
 

@@ -22,7 +22,7 @@ FROM offbeat.workers w, LATERAL (
       AND wait_event_type = 'Client' AND state_change <= statement_timestamp() - make_interval(secs => %(lease_seconds)s)
     OFFSET 0
 ) session
-WHERE w.stopped_at IS NULL AND w.seen_at <= now() - make_interval(secs => %(lease_seconds)s)
+WHERE w.id <> %(worker_id)s AND w.stopped_at IS NULL AND w.seen_at <= now() - make_interval(secs => %(lease_seconds)s)
 
 -- name: stop_worker
 WITH freed AS (
