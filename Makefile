@@ -17,7 +17,7 @@ endef
 # The tests already fill the cores, and threads in the linear algebra would only fight them.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: demo test test-all lint constraints
+.PHONY: bench demo test test-all lint constraints
 
 demo:
 	$(call prepare)
@@ -34,6 +34,11 @@ test-all:
 	@test -x .venv/mailpit/prefix/bin/mailpit || .venv/bin/python -m offbeat.store.embedded.download \
 		conda-forge mailpit .venv/mailpit "$(CURDIR)/.venv/mailpit/prefix"
 	PATH="$(CURDIR)/.venv/tools/prefix/bin:$(CURDIR)/.venv/mailpit/prefix/bin:$$PATH" $(PYTEST)
+
+# About 45 minutes. BENCH="--only tick restart" picks parts, and BENCH=--help lists them.
+bench:
+	$(call prepare,test bench)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m benchmarks.scale $(BENCH)
 
 lint:
 	$(call prepare,--all-extras)

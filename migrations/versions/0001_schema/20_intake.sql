@@ -84,9 +84,13 @@ CREATE FUNCTION offbeat.shard_of(metric text, labels jsonb) RETURNS integer LANG
     LIMIT 1
 $$;
 
--- Selectors and alerts see every label as text, a number too.
-CREATE FUNCTION offbeat.text_labels(labels jsonb) RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Selectors and alerts see every label as text, a number too. In two parts, so that the usual case is inlined.
+CREATE FUNCTION offbeat.labels_made_text(labels jsonb) RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT coalesce(jsonb_object_agg(key, coalesce(value, '')), '{}') FROM jsonb_each_text(labels)
+$$;
+
+CREATE FUNCTION offbeat.text_labels(labels jsonb) RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN labels @? 'strict $.* ? (@.type() != "string")' THEN offbeat.labels_made_text(labels) ELSE labels END
 $$;
 
 -- What offbeat itself queues: many samples a row, as little-endian (int8 series id, int8 Unix µs, float8 value).

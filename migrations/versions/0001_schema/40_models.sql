@@ -15,9 +15,9 @@ ALTER TABLE offbeat.checkpoints ALTER model SET STORAGE EXTERNAL;
 CREATE TABLE offbeat.day_summaries (
     series_id bigint NOT NULL,
     day       timestamptz NOT NULL,
-    slots     bytea NOT NULL,
+    slots     bytea NOT NULL,  -- store/summaries.py has the format
     PRIMARY KEY (series_id, day)
-);
+) WITH (toast_tuple_target = 4000);
 ALTER TABLE offbeat.day_summaries ALTER slots SET STORAGE EXTERNAL;
 
 CREATE TABLE offbeat.profiles (

@@ -42,7 +42,9 @@ ALTER TABLE offbeat.shared_packs ALTER times SET STORAGE PLAIN, ALTER "values" S
 ALTER TABLE offbeat.series_packs ALTER times SET STORAGE PLAIN, ALTER "values" SET STORAGE PLAIN,
     ALTER results SET STORAGE PLAIN, ALTER reasons SET STORAGE PLAIN;
 
--- A result is `base + code * quantum`, or NaN for code -32768. Where codes can't hold it, `exact` does.
+-- A result is `base + (code + anchor) * quantum`, or NaN for code -32768. Where codes can't hold it, `exact` does.
+-- The anchor of `lower` and `upper` is the code of `expected`, and that of `seasonal` the same less that of `trend`.
+-- Codes in a bytea have 32768 added, and all their high bytes come first: those change slowly, and compress.
 CREATE TABLE offbeat.chunks (
     series_id  bigint NOT NULL,
     day        timestamptz NOT NULL,
@@ -53,14 +55,14 @@ CREATE TABLE offbeat.chunks (
     skips      bigint[],
     "values"   float8[] NOT NULL,
     reasons    smallint[],
-    expected_base float8, expected_quantum float8, expected_codes smallint[], expected_exact float8[],
-    lower_base    float8, lower_quantum    float8, lower_codes    smallint[], lower_exact    float8[],
-    upper_base    float8, upper_quantum    float8, upper_codes    smallint[], upper_exact    float8[],
+    expected_base float8, expected_quantum float8, expected_codes bytea,      expected_exact float8[],
+    lower_base    float8, lower_quantum    float8, lower_codes    bytea,      lower_exact    float8[],
+    upper_base    float8, upper_quantum    float8, upper_codes    bytea,      upper_exact    float8[],
     score_base    float8, score_quantum    float8, score_codes    smallint[], score_exact    float8[],
-    cma_base      float8, cma_quantum      float8, cma_codes      smallint[], cma_exact      float8[],
-    ema_base      float8, ema_quantum      float8, ema_codes      smallint[], ema_exact      float8[],
-    trend_base    float8, trend_quantum    float8, trend_codes    smallint[], trend_exact    float8[],
-    seasonal_base float8, seasonal_quantum float8, seasonal_codes smallint[], seasonal_exact float8[],
+    cma_base      float8, cma_quantum      float8, cma_codes      bytea,      cma_exact      float8[],
+    ema_base      float8, ema_quantum      float8, ema_codes      bytea,      ema_exact      float8[],
+    trend_base    float8, trend_quantum    float8, trend_codes    bytea,      trend_exact    float8[],
+    seasonal_base float8, seasonal_quantum float8, seasonal_codes bytea,      seasonal_exact float8[],
     -- Rollups, one element for each hour of the day that has samples.
     hours      smallint[] NOT NULL,
     min_values float8[] NOT NULL,
@@ -73,9 +75,13 @@ CREATE TABLE offbeat.chunks (
 
 -- These are plain SQL and not STRICT, so that Postgres inlines them and skips the columns that nobody reads.
 
-CREATE FUNCTION offbeat.decoded(base float8, quantum float8, code smallint, exact float8) RETURNS float8
-LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT coalesce(exact, base + nullif(code, -32768) * quantum, 'NaN')
+CREATE FUNCTION offbeat.code(codes bytea, i integer) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT get_byte(codes, i - 1) * 256 + get_byte(codes, length(codes) / 2 + i - 1) - 32768
+$$;
+
+CREATE FUNCTION offbeat.decoded(base float8, quantum float8, code integer, exact float8, plus integer DEFAULT 0, minus integer DEFAULT 0)
+RETURNS float8 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT coalesce(exact, base + (nullif(code, -32768) + coalesce(plus, 0) - coalesce(minus, 0)) * quantum, 'NaN')
 $$;
 
 -- An array in the binary format, less its header.
@@ -136,38 +142,40 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     )
 $$;
 
+-- Each use of a compressed column would decompress it again. Read through this, behind an OFFSET, it happens once.
+CREATE VIEW offbeat.opened_chunks AS
+SELECT series_id, day, first_time, count, step_micros, skips[:], "values"[:], reasons[:],
+       score_base, score_quantum, score_codes[:], score_exact[:],
+       expected_base, expected_quantum, expected_codes || '' AS expected_codes, expected_exact[:],
+       lower_base, lower_quantum, lower_codes || '' AS lower_codes, lower_exact[:],
+       upper_base, upper_quantum, upper_codes || '' AS upper_codes, upper_exact[:],
+       cma_base, cma_quantum, cma_codes || '' AS cma_codes, cma_exact[:],
+       ema_base, ema_quantum, ema_codes || '' AS ema_codes, ema_exact[:],
+       trend_base, trend_quantum, trend_codes || '' AS trend_codes, trend_exact[:],
+       seasonal_base, seasonal_quantum, seasonal_codes || '' AS seasonal_codes, seasonal_exact[:]
+FROM offbeat.chunks;
+
 CREATE FUNCTION offbeat.compacted_points(series_id bigint, since timestamptz, until timestamptz)
 RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT * FROM (
-        SELECT c.series_id,
-               c.first_time + (p.i - 1 + coalesce(p.skip, 0)) * c.step_micros * interval '1 microsecond' AS time,
-               p.value,
-               offbeat.decoded(c.expected_base, c.expected_quantum, p.expected, p.expected_exact),
-               offbeat.decoded(c.lower_base, c.lower_quantum, p.lower, p.lower_exact),
-               offbeat.decoded(c.upper_base, c.upper_quantum, p.upper, p.upper_exact),
-               offbeat.decoded(c.score_base, c.score_quantum, p.score, p.score_exact),
-               offbeat.decoded(c.cma_base, c.cma_quantum, p.cma, p.cma_exact),
-               offbeat.decoded(c.ema_base, c.ema_quantum, p.ema, p.ema_exact),
-               offbeat.decoded(c.trend_base, c.trend_quantum, p.trend, p.trend_exact),
-               offbeat.decoded(c.seasonal_base, c.seasonal_quantum, p.seasonal, p.seasonal_exact),
-               coalesce(p.reason, 0::smallint)
-        FROM offbeat.chunks c,
-        -- In a select list, unnest streams, and the planner drops the arrays that go unused.
-        LATERAL (
-            SELECT generate_series(1, c.count) AS i, unnest(c.skips) AS skip,
-                   unnest(c."values") AS value, unnest(c.reasons) AS reason,
-                   unnest(c.expected_codes) AS expected, unnest(c.expected_exact) AS expected_exact,
-                   unnest(c.lower_codes) AS lower, unnest(c.lower_exact) AS lower_exact,
-                   unnest(c.upper_codes) AS upper, unnest(c.upper_exact) AS upper_exact,
-                   unnest(c.score_codes) AS score, unnest(c.score_exact) AS score_exact,
-                   unnest(c.cma_codes) AS cma, unnest(c.cma_exact) AS cma_exact,
-                   unnest(c.ema_codes) AS ema, unnest(c.ema_exact) AS ema_exact,
-                   unnest(c.trend_codes) AS trend, unnest(c.trend_exact) AS trend_exact,
-                   unnest(c.seasonal_codes) AS seasonal, unnest(c.seasonal_exact) AS seasonal_exact
-        ) p
-        WHERE c.series_id = $1 AND c.day > $2 - interval '24 hours' AND c.day <= $3
-    ) unpacked
-    WHERE unpacked.time BETWEEN $2 AND $3
+    SELECT $1, time, "values"[i],
+           offbeat.decoded(expected_base, expected_quantum, offbeat.code(expected_codes, i), expected_exact[i]),
+           offbeat.decoded(lower_base, lower_quantum, offbeat.code(lower_codes, i), lower_exact[i],
+                           offbeat.code(expected_codes, i)),
+           offbeat.decoded(upper_base, upper_quantum, offbeat.code(upper_codes, i), upper_exact[i],
+                           offbeat.code(expected_codes, i)),
+           offbeat.decoded(score_base, score_quantum, score_codes[i], score_exact[i]),
+           offbeat.decoded(cma_base, cma_quantum, offbeat.code(cma_codes, i), cma_exact[i]),
+           offbeat.decoded(ema_base, ema_quantum, offbeat.code(ema_codes, i), ema_exact[i]),
+           offbeat.decoded(trend_base, trend_quantum, offbeat.code(trend_codes, i), trend_exact[i]),
+           offbeat.decoded(seasonal_base, seasonal_quantum, offbeat.code(seasonal_codes, i), seasonal_exact[i],
+                           offbeat.code(expected_codes, i), offbeat.code(trend_codes, i)),
+           coalesce(reasons[i], 0::smallint)
+    FROM (
+        SELECT * FROM offbeat.opened_chunks c WHERE c.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3 OFFSET 0
+    ) c,
+    LATERAL (SELECT generate_series(1, count) AS i) places,
+    LATERAL (SELECT first_time + (i - 1 + coalesce(skips[i], 0)) * step_micros * interval '1 microsecond' AS time) dated
+    WHERE time BETWEEN $2 AND $3
 $$;
 
 CREATE FUNCTION offbeat.stored_points(series_id bigint, since timestamptz, until timestamptz)

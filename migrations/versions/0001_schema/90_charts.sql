@@ -93,32 +93,28 @@ END $$;
 CREATE FUNCTION offbeat.thinned_chunks(series_id bigint, since timestamptz, until timestamptz, stride integer)
 RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT $1, c.first_time + (i - 1 + coalesce(c.skips[i], 0)) * c.step_micros * interval '1 microsecond', c."values"[i],
-           offbeat.decoded(c.expected_base, c.expected_quantum, c.expected[i], c.expected_exact[i]),
-           offbeat.decoded(c.lower_base, c.lower_quantum, c.lower[i], c.lower_exact[i]),
-           offbeat.decoded(c.upper_base, c.upper_quantum, c.upper[i], c.upper_exact[i]),
-           offbeat.decoded(c.score_base, c.score_quantum, c.score[i], c.score_exact[i]),
-           offbeat.decoded(c.cma_base, c.cma_quantum, c.cma[i], c.cma_exact[i]),
-           offbeat.decoded(c.ema_base, c.ema_quantum, c.ema[i], c.ema_exact[i]),
-           offbeat.decoded(c.trend_base, c.trend_quantum, c.trend[i], c.trend_exact[i]),
-           offbeat.decoded(c.seasonal_base, c.seasonal_quantum, c.seasonal[i], c.seasonal_exact[i]),
+           offbeat.decoded(expected_base, expected_quantum, offbeat.code(expected_codes, i), expected_exact[i]),
+           offbeat.decoded(lower_base, lower_quantum, offbeat.code(lower_codes, i), lower_exact[i],
+                           offbeat.code(expected_codes, i)),
+           offbeat.decoded(upper_base, upper_quantum, offbeat.code(upper_codes, i), upper_exact[i],
+                           offbeat.code(expected_codes, i)),
+           offbeat.decoded(score_base, score_quantum, score_codes[i], score_exact[i]),
+           offbeat.decoded(cma_base, cma_quantum, offbeat.code(cma_codes, i), cma_exact[i]),
+           offbeat.decoded(ema_base, ema_quantum, offbeat.code(ema_codes, i), ema_exact[i]),
+           offbeat.decoded(trend_base, trend_quantum, offbeat.code(trend_codes, i), trend_exact[i]),
+           offbeat.decoded(seasonal_base, seasonal_quantum, offbeat.code(seasonal_codes, i), seasonal_exact[i],
+                           offbeat.code(expected_codes, i), offbeat.code(trend_codes, i)),
            coalesce(c.reasons[i], 0::smallint)
     FROM (
-        -- Behind the OFFSET, each [:] unpacks its array once. Otherwise every subscript would.
-        SELECT first_time, step_micros, skips[:], "values"[:], reasons[:],
-               expected_base, expected_quantum, expected_codes[:] AS expected, expected_exact[:],
-               lower_base, lower_quantum, lower_codes[:] AS lower, lower_exact[:],
-               upper_base, upper_quantum, upper_codes[:] AS upper, upper_exact[:],
-               score_base, score_quantum, score_codes[:] AS score, score_exact[:],
-               cma_base, cma_quantum, cma_codes[:] AS cma, cma_exact[:],
-               ema_base, ema_quantum, ema_codes[:] AS ema, ema_exact[:],
-               trend_base, trend_quantum, trend_codes[:] AS trend, trend_exact[:],
-               seasonal_base, seasonal_quantum, seasonal_codes[:] AS seasonal, seasonal_exact[:],
+        SELECT *,
                offbeat.samples_before($2, first_time, count, step_micros, skips) + 1 AS first,
                offbeat.samples_before($3 + interval '1 microsecond', first_time, count, step_micros, skips) AS last
-        FROM offbeat.chunks WHERE chunks.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3 OFFSET 0
+        FROM (
+            SELECT * FROM offbeat.opened_chunks c WHERE c.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3 OFFSET 0
+        ) opened OFFSET 0
     ) c,
     LATERAL (
-        SELECT start, c."values"[start:stop] AS "values", c.score[start:stop] AS codes, c.score_exact[start:stop] AS scores
+        SELECT start, c."values"[start:stop] AS "values", c.score_codes[start:stop] AS codes, c.score_exact[start:stop] AS scores
         FROM generate_series(c.first, c.last, $4) start, least(start + $4 - 1, c.last) stop OFFSET 0
     ) run,
     LATERAL (

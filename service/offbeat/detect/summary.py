@@ -56,17 +56,17 @@ class History:
     def slots(self, since: int, through: int) -> NDArray[np.void]:
         """The summary of the samples from `since`, the start of a UTC day, up to and including `through`."""
         if self._slots is None:
-            self._slots = _joined(self.earlier, summarise(self.times, self.values))
+            self._slots = join_slots(self.earlier, summarise(self.times, self.values))
             self._slot_times = self._slots["time"].copy()
         cut = through // SLOT_MICROS * SLOT_MICROS
         if not len(self.times) or through < self.times[0] // DAY * DAY:
             cut = through + 1
         first, last = np.searchsorted(self._slot_times, [since, cut])
         start, stop = np.searchsorted(self.times, [max(since, cut), through + 1])
-        return _joined(self._slots[first:last], summarise(self.times[start:stop], self.values[start:stop]))
+        return join_slots(self._slots[first:last], summarise(self.times[start:stop], self.values[start:stop]))
 
 
-def _joined(first: NDArray[np.void], second: NDArray[np.void]) -> NDArray[np.void]:
+def join_slots(first: NDArray[np.void], second: NDArray[np.void]) -> NDArray[np.void]:
     # As plain bytes: numpy copies records field by field, which is ten times slower.
     raw = np.dtype((np.void, SLOT.itemsize))
     return np.concatenate([first.view(raw), second.view(raw)]).view(SLOT)

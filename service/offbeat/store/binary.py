@@ -5,7 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import psycopg
 from numpy.typing import NDArray
+from psycopg.adapt import Dumper
+from psycopg.pq import Format
 
 from offbeat.units import SECOND
 
@@ -73,6 +76,16 @@ def array(elements: NDArray[Any]) -> bytes:
     body["size"] = elements.itemsize
     body["element"] = elements
     return struct.pack(">5i", *_array_header(elements)) + body.tobytes()
+
+
+class Int64ArrayDumper(Dumper):
+    """Lets such an array be a `%(name)b` parameter: psycopg spends microseconds on each element of a list."""
+
+    format = Format.BINARY
+    oid = psycopg.postgres.types["int8"].array_oid
+
+    def dump(self, numbers: NDArray[np.int64]) -> bytes:
+        return array(numbers.astype(np.int64, casting="safe"))
 
 
 def int4(number: int) -> bytes:

@@ -15,6 +15,7 @@ from sqlalchemy import Engine
 
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
+from offbeat.store.binary import Int64ArrayDumper
 from offbeat.store.embedded import embedded_postgres
 
 REVISION = "0001"
@@ -29,6 +30,8 @@ _OUTAGES = ("08", "25006", "25P03", "53100", "53300", "57P", "58")
 _PREAMBLE = "SET LOCAL jit = off; SET LOCAL timezone = 'UTC'; SET LOCAL idle_in_transaction_session_timeout = '2min'"
 # Unless the URL says otherwise: a server that vanishes must not hang a job for the system's quarter of an hour.
 _CONNECTION_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 10}
+
+psycopg.adapters.register_dumper("numpy.ndarray", Int64ArrayDumper)
 
 
 class Transaction:

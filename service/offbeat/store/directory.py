@@ -2,6 +2,7 @@
 
 import logging
 import time
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from offbeat.ingest.batch import STALE_BITS, Batch
 from offbeat.settings import Settings
+from offbeat.store import binary
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.records import SAMPLE
@@ -20,6 +22,7 @@ _MOST_AHEAD = 10 * MINUTE
 _YEAR_1 = -62_135_596_800 * SECOND
 _UNKNOWN, _DROPPED = 0, -1
 _RECOUNT_SECONDS = 10
+_FOUND = np.dtype([("place", "i8"), ("id", "i8"), ("shard", "i2"), ("is_counter", "?")])
 
 log = logging.getLogger(__name__)
 
@@ -80,8 +83,8 @@ class Directory:
         return self._shards[series_ids]
 
     def _look_up(self, batch: Batch) -> NDArray[np.int64]:
-        known = self._ids.get
-        return np.array([known(key, _UNKNOWN) for key in batch.keys], np.int64)[batch.key_index]
+        ids = map(self._ids.get, batch.keys, repeat(_UNKNOWN))
+        return np.fromiter(ids, np.int64, len(batch.keys))[batch.key_index]
 
     def _learn(
         self,
@@ -97,8 +100,8 @@ class Directory:
         self._find(tx, keys)
         first_arrivals: dict[bytes, int] = {}
         new = np.flatnonzero(is_sound & (self._look_up(batch) == _UNKNOWN))
-        places, first = np.unique(batch.key_index[new], return_index=True)
-        for place, at in zip(places.tolist(), received_at[new[first]].tolist(), strict=True):
+        firsts = new[np.sort(np.unique(batch.key_index[new], return_index=True)[1])]
+        for place, at in zip(batch.key_index[firsts].tolist(), received_at[firsts].tolist(), strict=True):
             first_arrivals.setdefault(batch.keys[place], at)
         if keys := list(first_arrivals)[: self._take_room(tx, len(first_arrivals))]:
             facts = {"created_at": [first_arrivals[k] for k in keys], "counters": [k in batch.counters for k in keys]}
@@ -112,12 +115,12 @@ class Directory:
 
     def _find(self, tx: Transaction, keys: list[bytes]) -> None:
         keys = [key for key in keys if key not in self._ids]
-        for place, series_id, shard, is_counter in tx.run("find_series", keys=[key.decode() for key in keys]):
-            if series_id >= len(self._shards):
-                self._shards = np.pad(self._shards, (0, series_id + 1))
-            self._ids[keys[place]], self._shards[series_id] = series_id, shard
-            if is_counter:
-                self._counters.add(keys[place])
+        found = binary.decode_records(tx.row("find_series", keys=[key.decode() for key in keys]).records, _FOUND, [])
+        if (last_id := found["id"].max(initial=-1)) >= len(self._shards):
+            self._shards = np.pad(self._shards, (0, last_id + 1))
+        self._shards[found["id"]] = found["shard"]
+        self._ids.update(zip([keys[place] for place in found["place"].tolist()], found["id"].tolist(), strict=True))
+        self._counters.update(keys[place] for place in found["place"][found["is_counter"]].tolist())
 
     def _take_room(self, tx: Transaction, wanted: int) -> int:
         """Counting is too dear for every batch of a label explosion, so writers side by side may overshoot a little."""

@@ -16,6 +16,8 @@ from offbeat.store.records import SAMPLE
 ARRIVAL = np.dtype([*SAMPLE.descr, ("arrival", "<i8"), ("received_at", "<i8"), ("is_history", "?")])
 
 _MOST_PACKED_ROWS = 5000
+_PARTS_OF_A_BACKLOG = 10
+_MOST_OF_A_BACKLOG = 2_000_000
 _DRAINED = np.dtype([("time", "i8"), ("value", "f8"), ("arrival", "i8"), ("received_at", "i8")])
 
 
@@ -44,29 +46,34 @@ def submit_together(
 
 def drain(tx: Transaction, shards: Collection[int], directory: Directory) -> tuple[Records, bool]:
     """Take the oldest arrivals of some shards out of both inboxes, as ARRIVAL records, and say if more are left."""
-    spans = {row.shard: (row.first, row.last) for row in tx.rows("read_arrival_spans", shards=list(shards))}
+    spans = tx.rows("read_arrival_spans", shards=list(shards))
     packed = tx.rows("list_packed", shards=list(shards), most=_MOST_PACKED_ROWS)
     if not spans and not packed:
         return np.empty(0, ARRIVAL), False
+    # Each drain reads the whole of the SQL inbox, so a large backlog is taken in a few large parts.
+    most = int(np.clip(sum(span.size for span in spans) // _PARTS_OF_A_BACKLOG, MOST_A_DRAIN, _MOST_OF_A_BACKLOG))
     # One cut for both inboxes and all shards, so that a correction never overtakes its original.
-    cut = min([first for first, _ in spans.values()] + [row.arrival for row in packed[:1]]) + MOST_A_DRAIN
-    past_limit = np.flatnonzero(np.cumsum([row.size for row in packed]) >= MOST_A_DRAIN)
+    cut = min([span.first for span in spans] + [row.arrival for row in packed[:1]]) + most
+    past_limit = np.flatnonzero(np.cumsum([row.size for row in packed]) >= most)
     if len(past_limit):
         cut = min(cut, packed[past_limit[0]].arrival + 1)
     if is_cut_short := len(packed) == _MOST_PACKED_ROWS:
         cut = min(cut, packed[-1].arrival + 1)
-    newest = max([last for _, last in spans.values()] + [row.arrival for row in packed[-1:]])
+    newest = max([span.last for span in spans] + [row.arrival for row in packed[-1:]])
     cut = min(cut, newest + 1)
     parts = [_unpack(*row) for row in tx.rows("drain_packed", shards=list(shards), cut=cut)] if packed else []
-    parts.append(_drain_rows(tx, [shard for shard, (first, _) in spans.items() if first < cut], cut, directory))
+    parts.append(_drain_rows(tx, [span.shard for span in spans if span.first < cut], cut, directory))
     return np.concatenate(parts), cut <= newest or is_cut_short
 
 
 def _drain_rows(tx: Transaction, shards: list[int], cut: int, directory: Directory) -> Records:
-    drained = [tx.row("drain_partition", shard, cut=cut, max_key_bytes=MAX_KEY_BYTES) for shard in shards]
-    keys = [key for part in drained if part.keys for key in part.keys.split(b"\0")]
-    rows = binary.decode_records(b"".join(part.records or b"" for part in drained), _DRAINED, ["time", "received_at"])
-    batch = Batch(keys, np.arange(len(keys)), rows["time"], rows["value"])
+    limits = {"cut": cut, "max_key_bytes": MAX_KEY_BYTES, "most_a_row": MOST_A_DRAIN}
+    drained = [part for shard in shards for part in tx.run("drain_partition", shard, **limits)]
+    keys = [key for part in drained for key in part.keys.split(b"\0")]
+    rows = binary.decode_records(b"".join(part.records for part in drained), _DRAINED, ["time", "received_at"])
+    order = np.argsort(rows["arrival"], kind="stable")  # New series get their ids in this order.
+    rows = rows.take(order)
+    batch = Batch(keys, order, rows["time"], rows["value"])
     usable, samples, _ = directory.admit(tx, batch, rows["received_at"])
     return as_arrivals(samples, rows["arrival"][usable], rows["received_at"][usable], False)
 

@@ -37,7 +37,9 @@ def read_checkpoints(
     tx: Transaction, series_ids: Sequence[int], bases: Sequence[int], before: int = FAR_FUTURE
 ) -> tuple[NDArray[np.int64], Records]:
     """The series whose newest checkpoint on that basis is sound, and those models."""
-    rows = tx.rows("read_checkpoints", ids=list(series_ids), bases=list(bases), before=before)
+    rows = tx.rows(
+        "read_checkpoints", ids=np.array(series_ids, np.int64), bases=np.array(bases, np.int64), before=before
+    )
     sound = [row for row in rows if len(row.model) == MODEL.itemsize and zlib.crc32(row.model) == row.checksum]
     return np.array([row.series_id for row in sound], np.int64), np.frombuffer(b"".join(r.model for r in sound), MODEL)
 

@@ -8,7 +8,7 @@ from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.records import SAMPLE
 
-# Bounds a tick's memory, and keeps the longest keys of one partition under Postgres' 1 GB a value.
+# Bounds a tick's time, and keeps the longest keys of one partition under Postgres' 1 GB a value.
 MOST_A_DRAIN = 200_000
 
 

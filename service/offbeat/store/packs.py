@@ -44,13 +44,17 @@ def _write_shared_packs(tx: Transaction, points: Records) -> None:
         points, turns = points.take(order), turns[order]
     blocks, bits = np.divmod(points["series_id"], BLOCK_SERIES)
     offsets = run_offsets(turns, blocks)
-    blocks, now = blocks[offsets[:-1]], tx.row("read_clock").now
+    blocks = blocks[offsets[:-1]]
     head = {
         "block": blocks,
-        "fold_at": binary.as_times(now + (blocks * _FOLD_STAGGER - now) % FOLD_EVERY),
+        "fold_at": binary.as_times(fold_times(blocks, tx.row("read_clock").now)),
         "members": np.add.reduceat(1 << bits, offsets[:-1]).astype(np.int32),
     }
     _copy_packs(tx, "shared_packs", head, points, offsets)
+
+
+def fold_times(blocks: NDArray[np.int64], now: int) -> NDArray[np.int64]:
+    return now + (blocks * _FOLD_STAGGER - now) % FOLD_EVERY
 
 
 def write_series_packs(tx: Transaction, points: Records) -> None:
@@ -117,7 +121,9 @@ def read_samples_after(tx: Transaction, series_ids: NDArray[np.int64], after: ND
 
     Packs travel whole: to pick the samples out in SQL takes ten times as long.
     """
-    found = tx.row("read_samples_after", series_ids=series_ids.tolist(), after=after.tolist(), most=most)
+    if not len(series_ids):
+        return np.zeros(0, SAMPLE)
+    found = tx.row("read_samples_after", series_ids=series_ids, after=after, most=most)
     own = _samples(_repeated(found.owners), found.times, found.values)
     shared = _samples(_members(found.shared_owners), found.shared_times, found.shared_values)
     samples = np.concatenate([binary.decode_records(found.compacted, SAMPLE, ["time"]), own, shared])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from offbeat.detect.summary import SLOT, summarise
+from offbeat.detect.summary import join_slots, summarise
 from offbeat.runs import runs
 from offbeat.store import binary
 from offbeat.store.binary import Records
@@ -12,6 +12,7 @@ from offbeat.store.chunks import encode_chunk
 from offbeat.store.database import Transaction
 from offbeat.store.packs import take_points, write_series_packs
 from offbeat.store.records import POINT, SAMPLE, columns_of, in_order
+from offbeat.store.summaries import encode_summaries, read_summaries
 from offbeat.units import DAY
 
 
@@ -48,17 +49,11 @@ def compact_days(tx: Transaction, series_ids: list[int], days: list[int]) -> Non
 def _write_chunks(tx: Transaction, points: Records) -> None:
     days = [points[day] for day in runs(points["series_id"], points["time"] // DAY)]
     tx.copy("chunks", b"".join(map(encode_chunk, days)))
-    tx.copy("day_summaries", b"".join(map(_encode_summary, days)))
-
-
-def _encode_summary(day: Records) -> bytes:
-    times, values = columns_of(day)
-    slots = summarise(times, values)
-    return binary.encode_row(binary.int8(day["series_id"][0]), binary.timestamp(times[0] // DAY * DAY), slots.tobytes())
+    summaries = (encode_summaries(day["series_id"][0], summarise(*columns_of(day))) for day in days)
+    tx.copy("day_summaries", b"".join(summaries))
 
 
 def read_slots(tx: Transaction, series_id: int, since: int, through: int) -> Records:
     """The summary of the samples from the start of a day, `since`, up to and including `through`."""
-    stored = tx.row("read_day_summaries", series_id=series_id, since=since, through=through)
-    rest = read_samples(tx, [series_id], [stored.uncovered_since], [through])
-    return np.concatenate([np.frombuffer(stored.slots or b"", SLOT), summarise(*columns_of(rest))])
+    stored, uncovered_since = read_summaries(tx, series_id, since, through)
+    return join_slots(stored, summarise(*columns_of(read_samples(tx, [series_id], [uncovered_since], [through]))))

@@ -4,6 +4,9 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from pydantic_core import from_json
+
 from offbeat.selectors import Selector
 from offbeat.store.database import Transaction
 
@@ -40,7 +43,8 @@ def find_or_create_derived(
 
 
 def read_series(tx: Transaction, ids: Collection[int]) -> dict[int, Series]:
-    return {row.id: Series(*row) for row in tx.rows("read_series", ids=list(ids))} if ids else {}
+    rows = tx.rows("read_series", ids=np.fromiter(ids, np.int64)) if ids else []
+    return {row[0]: Series(row[0], row[1], from_json(row[2]), *row[3:]) for row in rows}
 
 
 def list_series(tx: Transaction, shards: Collection[int] | None = None, metric: str | None = None) -> Iterator[Series]:

@@ -18,11 +18,16 @@ from offbeat.store.binary import Records
 from offbeat.store.directory import Directory
 from offbeat.store.records import columns_of
 from offbeat.store.series import Series
-from offbeat.units import FAR_PAST
+from offbeat.units import FAR_FUTURE, FAR_PAST, MINUTE
 from offbeat.worker.lessons import SilenceMarks
 from offbeat.worker.policies import basis_of
 
 Rows = NDArray[np.int64]
+
+# A fit may wait six hours to apply. In a large fleet it runs only shortly before, or finished fits would fill the
+# memory, and a restart would bring six hours of them at once.
+FITS_AHEAD = 15 * MINUTE
+_EARLY_FITS = 200
 
 MEMBER = np.dtype(
     [
@@ -129,13 +134,16 @@ class Fleet:
 
     def queue_fits(self, rows: Rows) -> None:
         through = self.models["fit_through"][rows]
-        for row in rows[(through != FAR_PAST) & (through != self.members["asked_through"][rows])].tolist():
-            self.members["asked_through"][row] = self.models["fit_through"][row]
-            heapq.heappush(self._wanted_fits, (self.models["fit_applies"][row], self.members["serial"][row], row))
+        rows = rows[(through != FAR_PAST) & (through != self.members["asked_through"][rows])]
+        self.members["asked_through"][rows] = self.models["fit_through"][rows]
+        applies, serials = self.models["fit_applies"][rows].tolist(), self.members["serial"][rows].tolist()
+        for wanted in zip(applies, serials, rows.tolist(), strict=True):
+            heapq.heappush(self._wanted_fits, wanted)
 
-    def next_wanted_fit(self) -> int | None:
+    def next_wanted_fit(self, now: int) -> int | None:
         """The row whose fit is needed soonest."""
-        while self._wanted_fits:
+        latest = FAR_FUTURE if len(self.fits) < _EARLY_FITS else now + FITS_AHEAD
+        while self._wanted_fits and self._wanted_fits[0][0] <= latest:
             _, serial, row = heapq.heappop(self._wanted_fits)
             if self.members["serial"][row] == serial:
                 return row

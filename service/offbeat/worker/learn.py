@@ -1,5 +1,7 @@
 """The learn job: fit the profiles that models have asked for, ahead of the samples that will need them."""
 
+import time
+
 from sqlalchemy import Engine
 
 from offbeat.detect.learn import learn
@@ -14,7 +16,7 @@ from offbeat.worker.lessons import read_lessons
 def learn_next(engine: Engine, fleet: Fleet) -> bool:
     """Whether a fit was wanted. One that gets lost here costs only time: catch-up runs it when it is needed."""
     with fleet.lock:
-        if (row := fleet.next_wanted_fit()) is None:
+        if (row := fleet.next_wanted_fit(time.time_ns() // 1000)) is None:
             return False
         series_id, serial = int(fleet.members["series_id"][row]), int(fleet.members["serial"][row])
         since, through = int(fleet.models["fit_since"][row]), int(fleet.models["fit_through"][row])

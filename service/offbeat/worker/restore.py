@@ -1,13 +1,19 @@
 """Bringing models into memory, and writing the checkpoints that make it quick."""
 
+import math
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.settings import Policy, Settings
+from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.models import read_checkpoints, save_checkpoints
 from offbeat.store.packs import read_samples_after
 from offbeat.store.series import Series, read_series
+from offbeat.units import FAR_PAST
 from offbeat.worker.derived import link_derived
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.policies import basis_of, group_by_policy
@@ -18,40 +24,67 @@ CHECKPOINT_EVERY = 128
 _SERIES_AT_ONCE = 2000
 
 
+class _Group(NamedTuple):
+    """What is stored of some series with one policy."""
+
+    policy: Policy
+    series: list[Series]
+    saved_ids: NDArray[np.int64]
+    saved: Records
+    samples_since: Records
+    marks: NDArray[np.uint8]
+
+
 def restore(tx: Transaction, fleet: Fleet, settings: Settings, series_ids: NDArray[np.int64]) -> None:
     """Load the models of some series, all but those which only catch-up can rebuild."""
-    for start in range(0, len(series_ids), _SERIES_AT_ONCE):
-        catalogue = read_series(tx, series_ids[start : start + _SERIES_AT_ONCE].tolist())
-        for policy, group in group_by_policy(settings, catalogue.values()):
-            _restore_group(tx, fleet, policy, group)
-
-
-def _restore_group(tx: Transaction, fleet: Fleet, policy: Policy, group: list[Series]) -> None:
-    basis = basis_of(policy)
-    if new := [series.id for series in group if series.basis is None]:
-        tx.run("save_bases", ids=new, bases=[basis] * len(new))
-    usable = [series for series in group if series.basis in (None, basis)]
-    if not usable or not policy.rule.is_in_kernel:
+    if not len(series_ids):
         return
-    fleet.add(usable, policy, link_derived(tx, [(series, policy) for series in usable]))
-    if known := [series.id for series in usable if series.basis is not None]:
-        fleet.load(*read_checkpoints(tx, known, [basis] * len(known)))
-        _replay_since_checkpoints(tx, fleet, np.array(known))
-    unset = [series.id for series in usable if series.is_retired or (series.basis is None and not policy.rule.watch)]
-    rows = fleet.rows_of(np.array(unset, np.int64))
-    save_fleet_statuses(tx, fleet, rows[rows >= 0])
+    first, *rest = np.array_split(series_ids, math.ceil(len(series_ids) / _SERIES_AT_ONCE))
+    groups = _read_groups(tx, fleet, settings, first)
+    with ThreadPoolExecutor(1) as reader:  # Postgres has one core, while the kernel replays on the other.
+        for some in rest:
+            following = reader.submit(_read_groups, tx, fleet, settings, some)
+            _load(tx, fleet, groups)
+            groups = following.result()
+    _load(tx, fleet, groups)
 
 
-def _replay_since_checkpoints(tx: Transaction, fleet: Fleet, series_ids: NDArray[np.int64]) -> None:
-    samples = read_samples_after(tx, series_ids, fleet.models["last_time"][fleet.rows_of(series_ids)], CHECKPOINT_EVERY)
-    rows, offsets, scored = fleet.score(samples, fleet.silence_marks.of(tx, samples))
-    counts = np.diff(offsets)
-    fleet.drop(rows[(scored.done < counts) | (counts >= CHECKPOINT_EVERY)])
+def _read_groups(tx: Transaction, fleet: Fleet, settings: Settings, series_ids: NDArray[np.int64]) -> list[_Group]:
+    groups = []
+    for policy, group in group_by_policy(settings, read_series(tx, series_ids.tolist()).values()):
+        basis = basis_of(policy)
+        if new := [series.id for series in group if series.basis is None]:
+            tx.run("save_bases", ids=np.array(new), bases=np.full(len(new), basis))
+        usable = [series for series in group if series.basis in (None, basis)]
+        if usable and policy.rule.is_in_kernel:
+            known = np.array([series.id for series in usable if series.basis is not None], np.int64)
+            saved_ids, saved = read_checkpoints(tx, known.tolist(), [basis] * len(known))
+            after = np.full(len(known), FAR_PAST)
+            after[np.searchsorted(known, saved_ids)] = saved["last_time"]
+            samples = read_samples_after(tx, known, after, CHECKPOINT_EVERY)
+            groups.append(_Group(policy, usable, saved_ids, saved, samples, fleet.silence_marks.of(tx, samples)))
+    return groups
+
+
+def _load(tx: Transaction, fleet: Fleet, groups: list[_Group]) -> None:
+    for policy, group, saved_ids, saved, samples, marks in groups:
+        fleet.add(group, policy, link_derived(tx, [(series, policy) for series in group]))
+        fleet.load(saved_ids, saved)
+        rows, offsets, scored = fleet.score(samples, marks)
+        counts = np.diff(offsets)
+        fleet.drop(rows[(scored.done < counts) | (counts >= CHECKPOINT_EVERY)])
+        unset = [series.id for series in group if series.is_retired or (series.basis is None and not policy.rule.watch)]
+        rows = fleet.rows_of(np.array(unset, np.int64))
+        save_fleet_statuses(tx, fleet, rows[rows >= 0])
+
+
+def checkpoint_leads(series_ids: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Series that started together take turns, some neighbours at a time."""
+    return series_ids // 64
 
 
 def are_due_for_checkpoint(fleet: Fleet, rows: Rows) -> NDArray[np.bool_]:
-    """Series that started together take turns, some neighbours at a time."""
-    lead = fleet.members["series_id"][rows] // 64
+    lead = checkpoint_leads(fleet.members["series_id"][rows])
     counts, saved_counts = fleet.models["count"][rows] + lead, fleet.members["saved_count"][rows] + lead
     are_due: NDArray[np.bool_] = counts // CHECKPOINT_EVERY > saved_counts // CHECKPOINT_EVERY
     return are_due

@@ -11,6 +11,7 @@ from offbeat.units import FAR_FUTURE, MINUTE
 
 # A write for every sample would cost as much as the tick. After a crash, the last stored sample makes up for it.
 _SAVE_EVERY = 30 * MINUTE
+_MOST_A_SAVE = 5000  # The tick waits meanwhile.
 
 _WATCH = np.dtype(
     [
@@ -75,8 +76,9 @@ class Rhythms:
 
     def save(self, tx: Transaction, *, everything: bool = False) -> None:
         unsaved = self.records["last_arrival"] - self.watch["saved_arrival"]
-        if len(ids := np.flatnonzero(unsaved > (0 if everything else _SAVE_EVERY))):
-            tx.run("save_rhythms", ids=ids.tolist(), rhythms=self.records[ids].tobytes(), size=RHYTHM.itemsize)
+        ids = np.flatnonzero(unsaved > 0) if everything else np.flatnonzero(unsaved > _SAVE_EVERY)[:_MOST_A_SAVE]
+        if len(ids):
+            tx.run("save_rhythms", ids=ids, rhythms=self.records[ids].tobytes(), size=RHYTHM.itemsize)
             self.watch["saved_arrival"][ids] = self.records["last_arrival"][ids]
 
     def _make_room(self, ids: NDArray[np.int64]) -> None:

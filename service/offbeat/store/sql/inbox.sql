@@ -1,5 +1,5 @@
 -- name: read_arrival_spans
-SELECT shard, min(arrival) AS first, max(arrival) AS last
+SELECT shard, min(arrival) AS first, max(arrival) AS last, count(*) AS size
 FROM offbeat.inbox_by_shard WHERE shard = ANY(%(shards)s::smallint[]) GROUP BY shard
 
 -- name: drain_partition
@@ -25,7 +25,7 @@ WITH drained AS (
 SELECT string_agg(key, '\x00') AS keys,
        string_agg(timestamptz_send(time) || float8send(value) || int8send(arrival) || timestamptz_send(received_at), '')
            AS records
-FROM checked WHERE fault IS NULL
+FROM checked WHERE fault IS NULL GROUP BY arrival / %(most_a_row)s
 
 -- name: list_packed
 SELECT arrival, count AS size FROM offbeat.packed_inbox WHERE shard = ANY(%(shards)s::smallint[])

@@ -32,11 +32,11 @@ WITH edge AS (
     SELECT greatest(offbeat.moment(%(since)s), date_trunc('day', least(offbeat.moment(%(through)s), first_time))) AS day
     FROM offbeat.recent_span(%(series_id)s)
 )
-SELECT offbeat.micros(edge.day) AS uncovered_since, (
-    SELECT string_agg(s.slots, '' ORDER BY s.day)
+SELECT offbeat.micros(edge.day) AS uncovered_since, ARRAY(
+    SELECT s.slots
     FROM offbeat.day_summaries s
-    WHERE s.series_id = %(series_id)s AND s.day >= offbeat.moment(%(since)s) AND s.day < edge.day
-) AS slots
+    WHERE s.series_id = %(series_id)s AND s.day >= offbeat.moment(%(since)s) AND s.day < edge.day ORDER BY s.day
+) AS days
 FROM edge
 
 -- name: find_finished_days

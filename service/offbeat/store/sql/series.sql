@@ -1,13 +1,18 @@
 -- name: create_series
-INSERT INTO offbeat.series (metric, labels, created_at, is_counter, digest, shard)
-SELECT name.metric, name.labels, offbeat.moment(created_at), is_counter, digest, offbeat.shard_of(metric, labels)
-FROM unnest(%(keys)b::text[], %(created_at)b::bigint[], %(counters)b::boolean[]) AS given (key, created_at, is_counter),
-     offbeat.split_key(key) name
+-- Ids follow the order given, so that series which arrive together share packs.
+INSERT INTO offbeat.series (id, metric, labels, created_at, is_counter, digest, shard) OVERRIDING SYSTEM VALUE
+SELECT id, metric, labels, offbeat.moment(created_at), is_counter, digest, offbeat.shard_of(metric, labels)
+FROM (
+    SELECT nextval('offbeat.series_id_seq') AS id, name.*, created_at, is_counter
+    FROM unnest(%(keys)b::text[], %(created_at)b::bigint[], %(counters)b::boolean[]) AS given (key, created_at, is_counter),
+         offbeat.split_key(key) name
+    OFFSET 0
+) new
 ORDER BY digest  -- One order for all writers, so that they can't deadlock.
 ON CONFLICT (digest) DO NOTHING
 
 -- name: find_series
-SELECT place - 1 AS place, s.id, s.shard, s.is_counter
+SELECT string_agg(int8send(place - 1) || int8send(s.id) || int2send(s.shard) || boolsend(s.is_counter), '') AS records
 FROM unnest(%(keys)b::text[]) WITH ORDINALITY AS given (key, place), offbeat.split_key(key) name
 JOIN offbeat.series s USING (digest)
 
@@ -33,7 +38,7 @@ FROM (
 WHERE s.id = marker.id
 
 -- name: read_series
-SELECT id, metric, offbeat.text_labels(labels) AS labels, shard, offbeat.micros(created_at) AS created_at,
+SELECT id, metric, offbeat.text_labels(labels)::text AS labels, shard, offbeat.micros(created_at) AS created_at,
        basis, is_counter, status = 'retired' AS is_retired, derivation, root_metric
 FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[]) ORDER BY id
 
