@@ -151,8 +151,8 @@ def disk(files: list[Path]) -> None:
             [*OFFBEAT, "import", *files], env=environment(**site.variables()), check=True, capture_output=True
         )
         [(points, chunks, summaries)] = site.sql(
-            "SELECT sum(count), pg_total_relation_size('offbeat.chunks'), pg_total_relation_size('offbeat.day_summaries')"
-            " FROM offbeat.chunks"
+            "SELECT sum(count), pg_total_relation_size('offbeat.chunks'),"
+            " pg_total_relation_size('offbeat.day_summaries') FROM offbeat.chunks"
         )
     say(
         f"disk: {(chunks + summaries) / points:.1f} bytes for each of {points:,} compacted points, with indexes,"
@@ -162,9 +162,7 @@ def disk(files: list[Path]) -> None:
 
 def idle(seconds: int = 60) -> None:
     with new_site() as site, running("up", **site.variables()) as (process, _):
-        site.sql(
-            "INSERT INTO offbeat.inbox (metric, value) SELECT n, 1 FROM generate_series(1, 1000) n RETURNING 1"
-        )
+        site.sql("INSERT INTO offbeat.inbox (metric, value) SELECT n, 1 FROM generate_series(1, 1000) n RETURNING 1")
         processes = psutil.Process(process.pid), site.postgres()
         time.sleep(20)
         before = list(map(cpu_seconds, processes))
