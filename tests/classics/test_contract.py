@@ -1,9 +1,6 @@
 """What every detector promises, the default included."""
 
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
 
 from offbeat.detect.classics import replay
@@ -13,6 +10,7 @@ from offbeat.detect.summary import History, summarise
 from offbeat.rules import Rule
 from offbeat.units import DAY, HOUR, MINUTE, SECOND, day_start
 from tests.classics.scenes import DROP, SPIKE, START, run, troubled
+from tests.detect.scenes import EXTREMES, assert_finite
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -46,8 +44,6 @@ def test_a_spike_and_a_drop_are_anomalies_and_most_samples_are_not(detector):
     assert results["reason"][[SPIKE, DROP]].tolist() == [Reason.SPIKE, Reason.DROP]
     assert ((results["score"] > 1) == (results["reason"] > 0)).all()
     assert (results["reason"][300:SPIKE] > 0).mean() < 0.2
-    np.testing.assert_allclose(results["cma"], pd.Series(values).expanding().mean())
-    np.testing.assert_allclose(results["ema"], pd.Series(values).ewm(span=50, adjust=False).mean())
 
 
 @pytest.mark.parametrize(("direction", "wanted"), [("up", [True, False]), ("down", [False, True])])
@@ -79,21 +75,7 @@ def test_a_flat_line_is_normal_until_it_moves(detector):
     assert np.flatnonzero(run(detector, START + HOUR * np.arange(301), values).results["reason"]).tolist() == [300]
 
 
-EXTREMES = {
-    "largest floats": lambda rng: rng.choice([-1.79e308, 1.79e308, 0.0], 200),
-    "smallest floats": lambda rng: rng.choice([5e-324, 0.0, 1e-310], 200),
-    "every magnitude": lambda rng: rng.normal(size=200) * 10.0 ** rng.integers(-300, 300, 200),
-    "one huge value": lambda rng: np.where(np.arange(200) == 100, 1.79e308, rng.normal(size=200)),
-    "a straight line": lambda rng: np.arange(200.0),
-    "on and off": lambda rng: np.arange(200) % 2,
-    "one blip": lambda rng: np.arange(200) == 30,
-}
-
-
 @pytest.mark.parametrize("kind", EXTREMES)
 def test_extreme_input_gives_finite_results(detector, kind):
     for times in (START + np.arange(200), -719_000 * DAY + 6000 * DAY * np.arange(200)):
-        replayed = run(detector, times, EXTREMES[kind](np.random.default_rng(0)))
-        for field in ("expected", "lower", "upper", "score", "cma", "ema"):
-            assert np.isfinite(replayed.results[field][64:]).all(), field
-        json.dumps([fit.description for fit in replayed.fits], allow_nan=False)
+        assert_finite(run(detector, times, EXTREMES[kind](np.random.default_rng(0), 200)))

@@ -1,5 +1,6 @@
 """Series to test on, and one way to run them."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,26 @@ def noise(size, count, seed=0):
 
 def daily_wave(times):
     return 100 - 40 * np.cos(2 * np.pi * (times % DAY) / DAY)
+
+
+EXTREMES = {
+    "largest floats": lambda rng, count: rng.choice([-1.79e308, 1.79e308, 0.0], count),
+    "smallest floats": lambda rng, count: rng.choice([5e-324, 0.0, 1e-310], count),
+    "every magnitude": lambda rng, count: rng.normal(size=count) * 10.0 ** rng.integers(-300, 300, count),
+    "one huge value": lambda rng, count: np.where(np.arange(count) == count // 2, 1.79e308, rng.normal(size=count)),
+    "zeros": lambda _, count: np.zeros(count),
+    "a straight line": lambda _, count: np.arange(float(count)),
+    "on and off": lambda _, count: np.arange(count) % 2,
+    "one blip": lambda _, count: np.arange(count) == 30,
+}
+
+
+def assert_finite(replayed, *more_fields):
+    for field in ("expected", "lower", "upper", "score", "cma", "ema", *more_fields):
+        assert not np.isinf(replayed.results[field]).any(), field
+        assert np.isfinite(replayed.results[field][64:]).all(), field
+    assert ((replayed.results["score"] > 1) == (replayed.results["reason"] > 0)).all()
+    json.dumps([fit.description for fit in replayed.fits], allow_nan=False)
 
 
 def history_of(times, values):

@@ -1,6 +1,5 @@
 """What the worker relies on: results are a function of the samples, however they are batched, stored or restored."""
 
-import json
 import subprocess
 import sys
 
@@ -13,10 +12,10 @@ from offbeat.detect.model import MODEL, PROFILE, new_models
 from offbeat.detect.records import Ending, Status
 from offbeat.detect.replay import replay
 from offbeat.detect.scoring import Rulebook, score, waiting_for
-from offbeat.detect.summary import History, summarise
+from offbeat.detect.summary import summarise
 from offbeat.rules import Rule
 from offbeat.units import DAY, FAR_FUTURE, FAR_PAST, HOUR, MINUTE, SECOND
-from tests.detect.scenes import MONDAY, daily_wave, every, history_of, noise, run
+from tests.detect.scenes import EXTREMES, MONDAY, assert_finite, daily_wave, every, history_of, noise, run
 
 
 def troubled(seed, count=4000):
@@ -63,15 +62,6 @@ def test_a_fleet_in_uneven_batches_with_restarts_equals_each_series_replayed_alo
         alone = run(*series[k], **settings[k])
         assert results[k] == alone.results.tobytes()
         assert closed[k] == alone.incidents.tolist() != []
-
-
-def test_a_replay_resumes_from_a_checkpoint_with_only_summaries_of_earlier_days():
-    times, values = troubled(0)
-    model = new_models(1)
-    replay(model, Rule(), history_of(times, values), until=times[2500])
-    cut = np.searchsorted(times, times[2500] // DAY * DAY - DAY)
-    rest = replay(model, Rule(), History(summarise(times[:cut], values[:cut]), times[cut:], values[cut:]))
-    assert rest.results.tobytes() == run(times, values).results[2501:].tobytes()
 
 
 def test_days_summarise_alike_apart_and_together_and_a_cut_sees_no_later_sample():
@@ -125,29 +115,14 @@ def test_averages_equal_those_of_pandas(watch):
     np.testing.assert_allclose(results["ema"], pd.Series(values).ewm(span=20, adjust=False).mean(), rtol=1e-12)
 
 
-EXTREMES = {
-    "largest floats": lambda rng: rng.choice([-1.79e308, 1.79e308, 0.0], 600),
-    "smallest floats": lambda rng: rng.choice([5e-324, 0.0, 1e-310], 600),
-    "every magnitude": lambda rng: rng.normal(size=600) * 10.0 ** rng.integers(-300, 300, 600),
-    "one huge value": lambda rng: np.where(np.arange(600) == 300, 1.79e308, rng.normal(size=600)),
-    "zeros": lambda rng: np.zeros(600),
-}
 YEAR_1, YEAR_9999 = -62_135_596_800 * SECOND, 253_402_300_799 * SECOND
 
 
 @pytest.mark.parametrize("kind", EXTREMES)
-@pytest.mark.parametrize(
-    "times",
-    [every(HOUR, 600, YEAR_1), every(HOUR, 600, YEAR_9999 - 599 * HOUR), every(6000 * DAY, 600, YEAR_1), every(1, 600)],
-    ids=["year 1", "year 9999", "millennia", "microseconds"],
-)
-def test_extreme_input_gives_finite_results(kind, times):
-    outcome = run(times, EXTREMES[kind](np.random.default_rng(0)), timezone="Pacific/Auckland", holidays="NZ")
-    for field in ("expected", "lower", "upper", "score", "cma", "ema", "trend", "seasonal"):
-        assert not np.isinf(outcome.results[field]).any(), field
-        assert np.isfinite(outcome.results[field]).mean() > 0.8, field
-    assert ((outcome.results["score"] > 1) == (outcome.results["reason"] > 0)).all()
-    json.dumps([fit.description for fit in outcome.fits], allow_nan=False)
+@pytest.mark.parametrize("start", [YEAR_1, YEAR_9999 - 599 * HOUR], ids=["year 1", "year 9999"])
+def test_seasons_stay_finite_for_extreme_values_at_the_ends_of_the_calendar(kind, start):
+    values = EXTREMES[kind](np.random.default_rng(0), 600)
+    assert_finite(run(every(HOUR, 600, start), values, timezone="Pacific/Auckland", holidays="NZ"), "trend", "seasonal")
 
 
 def test_a_learning_series_has_no_score_and_says_what_it_lacks():

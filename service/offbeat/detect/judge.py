@@ -55,7 +55,7 @@ def judge(
         result["trend"], result["seasonal"] = level, gain * seasonal + beat
         result["expected"] = level + result["seasonal"]
         _draw_band(model, low, high, noise * rule["margin"], result)
-    look(model, x, low, high, noise, views)
+    look(model, x, low, high, noise, scratch)
     if model["limits_count"]:
         distance = max(abs(x - model["ordinary_mean"]), abs(views[RESIDUAL]) * noise * _trust(model))
         scratch["deviations"] = distance / (math.sqrt(model["ordinary_variance"]) + 1e-150)

@@ -9,14 +9,17 @@ from offbeat.detect.compiled import entry_point, step
 from offbeat.detect.incidents import CLOSED, OPENED, UNCHANGED, advance_incident, close_incident
 from offbeat.detect.judge import MAX_SCORE, judge
 from offbeat.detect.level import adapt_to_profile, forget_errors
+from offbeat.detect.prefetch import prefetch_model
 from offbeat.detect.records import Ending, Reason, Status
 from offbeat.detect.rhythm import find_rhythm, rebase_rhythm
 from offbeat.detect.schedule import note_first_sample, note_gap, request_fit_if_due
 from offbeat.detect.summary import LARGEST_VALUE
 from offbeat.detect.tails import forget_peaks_above
+from offbeat.detect.verdicts import take_verdict
 from offbeat.units import FAR_PAST
 
 LARGEST_FLOAT = float(np.finfo(np.float64).max)
+PREFETCH_AHEAD = 2
 
 
 @step
@@ -27,7 +30,7 @@ def _blend(mean: float, value: float, rate: float) -> float:
 
 
 @step
-def start_result(model: np.void, rule: np.void, value: float, result: np.void) -> None:
+def _start_result(model: np.void, rule: np.void, value: float, result: np.void) -> None:
     first = model["count"] == 0
     model["cma"] = result["cma"] = value if first else _blend(model["cma"], value, 1 / (model["count"] + 1))
     model["ema"] = result["ema"] = value if first else _blend(model["ema"], value, rule["ema_rate"])
@@ -36,7 +39,7 @@ def start_result(model: np.void, rule: np.void, value: float, result: np.void) -
 
 
 @step
-def apply_rule(model: np.void, rule: np.void, value: float, result: np.void) -> None:
+def _apply_rule(model: np.void, rule: np.void, value: float, result: np.void) -> None:
     """Applies `min_change`, `min` and `max` to the band and the verdict."""
     expected = result["expected"]
     if not math.isnan(expected):
@@ -85,19 +88,21 @@ def take_sample(
     scratch: np.void,
 ) -> int:
     """Fills in the sample's result, and says what became of the model's incident."""
-    start_result(model, rule, value, result)
+    _start_result(model, rule, value, result)
     if model["count"]:
         note_gap(model, time - model["last_time"])
     else:
         note_first_sample(model, time, value)
     event, settled = UNCHANGED, False
     if rule["watch"]:
-        settled = judge(
-            model, rule, time, local, holiday, min(max(value, -LARGEST_VALUE), LARGEST_VALUE), result, scratch
-        )
+        if scratch["is_classic"]:
+            take_verdict(rule, scratch["verdict"], value, result)
+        else:
+            bounded = min(max(value, -LARGEST_VALUE), LARGEST_VALUE)
+            settled = judge(model, rule, time, local, holiday, bounded, result, scratch)
         status = Status.LEARNING.value if math.isnan(result["score"]) else Status.WATCHING.value
         model["status"] = Status.FIT_FAILED.value if model["fit_failed"] else status
-        apply_rule(model, rule, value, result)
+        _apply_rule(model, rule, value, result)
         was_open = model["incident"]["started_at"] != FAR_PAST
         if settled and was_open and result["reason"] < Reason.ABOVE_MAX.value:
             close_incident(model, time, Ending.NEW_LEVEL.value)
@@ -110,7 +115,7 @@ def take_sample(
     model["count"] += 1
     model["last_time"], model["last_value"] = time, value
     model["non_negative"] = model["non_negative"] and value >= 0
-    if rule["watch"]:
+    if rule["watch"] and not scratch["is_classic"]:
         request_fit_if_due(model, time)
     return event
 
@@ -127,6 +132,7 @@ def score_all(
     holiday: NDArray[np.bool_],
     values: NDArray[np.float64],
     marks: NDArray[np.uint8],
+    verdicts: NDArray[np.void],
     profiles: NDArray[np.void],
     profile_rows: NDArray[np.int64],
     done: NDArray[np.int64],
@@ -136,7 +142,9 @@ def score_all(
     scratches: NDArray[np.void],
 ) -> int:
     reported, scratch = 0, scratches[0]
+    scratch["is_classic"] = len(verdicts) > 0
     for k in range(len(rows)):
+        prefetch_model(models[rows[min(k + PREFETCH_AHEAD, len(rows) - 1)]])
         model, rule, profile_row = models[rows[k]], rules[rule_ids[k]], profile_rows[k]
         if model["fit_through"] == FAR_PAST:
             profile_row = -1
@@ -148,6 +156,8 @@ def score_all(
                 take_profile(model, profiles[profile_row], times[i], local[i])
                 profile_row = -1
             scratch["mark"] = marks[i]
+            if scratch["is_classic"]:
+                scratch["verdict"] = verdicts[i]
             event = take_sample(model, rule, times[i], local[i], holiday[i], values[i], results[i], scratch)
             done[k] += 1
             changed = event != CLOSED and (changed or event != UNCHANGED)

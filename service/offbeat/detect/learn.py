@@ -132,7 +132,7 @@ def _store_svm(profile: np.void, swings: Floats, errors: Floats) -> None:
     if boundary is not None:
         count = profile["support_vectors"] = len(boundary.vectors)
         profile["svm_centre"], profile["svm_scale"] = boundary.centre, boundary.scale
-        profile["svm_vectors"][:count] = boundary.vectors
+        profile["svm_vectors"][:, :count] = boundary.vectors.T
         profile["svm_log_weights"][:count] = np.log(boundary.weights)
 
 

@@ -23,6 +23,7 @@ from offbeat.detect.model import (
     FLAT_RUN,
     JUMP,
     LONG_MEAN,
+    MAX_SUPPORT_VECTORS,
     MEDIUM_MEAN,
     PATTERN,
     RESIDUAL,
@@ -31,6 +32,7 @@ from offbeat.detect.model import (
     TAILS,
     VOLATILITY,
 )
+from offbeat.detect.records import VERDICT
 from offbeat.detect.tails import CONNECTED, HIGH, HIGHER, LOW, MEDIAN, RANKS, RECURRING, log_size, opposite, rank_peaks
 from offbeat.units import DAY, MINUTE
 
@@ -49,7 +51,10 @@ SCRATCH = np.dtype(
     [
         ("views", "f8", (TAILS,)),
         ("evidence", "f8", (TAILS,)),
+        ("svm_terms", "f8", (MAX_SUPPORT_VECTORS,)),
         ("mark", "u1"),
+        ("is_classic", "?"),
+        ("verdict", VERDICT),
         ("deviations", "f8"),
         ("ranked", "f4", (TAIL_BLOCKS,)),
         ("ranks", "f8", (TAILS, RANKS)),

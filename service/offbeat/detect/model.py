@@ -10,7 +10,7 @@ from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
 # Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
-RESULTS_VERSION = 3
+RESULTS_VERSION = 4
 
 MAX_SEASONS = 4
 TABLE_SIZE = 1152
@@ -54,7 +54,7 @@ PROFILE = np.dtype(
         ("svm_centre", "f8", (SVM_FEATURES,)),
         ("svm_scale", "f8", (SVM_FEATURES,)),
         ("svm_offset", "f8"),
-        ("svm_vectors", "f4", (MAX_SUPPORT_VECTORS, SVM_FEATURES)),
+        ("svm_vectors", "f4", (SVM_FEATURES, MAX_SUPPORT_VECTORS)),
         ("svm_log_weights", "f4", (MAX_SUPPORT_VECTORS,)),
         ("noise", "f4", (NOISE_BINS,)),  # By local hour, relative to the whole day's.
         ("table", "i2", (TABLE_SIZE,)),  # Packed.

@@ -56,6 +56,9 @@ RESULT = np.dtype(
     align=True,
 )
 
+# A classic detector's `Verdicts` on one sample, in the series' unit. NaN while it is learning.
+VERDICT = np.dtype([("expected", "f8"), ("below", "f8"), ("above", "f8"), ("oddness", "f8")], align=True)
+
 INCIDENT = np.dtype(
     [
         ("started_at", "i8"),  # The sample that opened it. With the series, this names the incident.

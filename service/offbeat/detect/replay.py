@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from offbeat.detect.learn import Fit, learn
 from offbeat.detect.model import PROFILE
-from offbeat.detect.records import INCIDENT, RESULT, Ending
+from offbeat.detect.records import INCIDENT, RESULT
 from offbeat.detect.scoring import Rulebook, score
 from offbeat.detect.summary import History
 from offbeat.rules import Rule
@@ -47,6 +47,6 @@ def replay(
         done = int(scored.done[0])
         results[position - first :][:done].view(np.uint8)[:] = scored.results[:done].view(np.uint8)
         if len(scored.incidents):
-            closed.append(scored.incidents[scored.incidents["ending"] != Ending.OPEN])
+            closed.append(scored.closed)
         position += done
     return Replayed(results, np.concatenate(closed, dtype=INCIDENT), fits)

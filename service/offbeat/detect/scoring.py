@@ -1,14 +1,14 @@
 """Scores new samples of many series in one compiled call."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from offbeat.detect.kernel import score_all
 from offbeat.detect.limits import new_scratch
 from offbeat.detect.model import PROFILE, new_models
-from offbeat.detect.records import INCIDENT, RESULT, Status
+from offbeat.detect.records import INCIDENT, RESULT, VERDICT, Ending, Status
 from offbeat.detect.rulebook import Rulebook
 from offbeat.detect.seasons import DAILY, locate_all
 from offbeat.detect.shapes import fit_shape
@@ -25,6 +25,10 @@ class Scored(NamedTuple):
     incidents: NDArray[np.void]  # Those that closed, and open ones that opened or had an anomaly.
     incident_series: NDArray[np.int64]
 
+    @property
+    def closed(self) -> NDArray[np.void]:
+        return np.compress(self.incidents["ending"] != Ending.OPEN.value, self.incidents)
+
 
 def score(
     models: NDArray[np.void],
@@ -37,16 +41,16 @@ def score(
     profiles: NDArray[np.void],
     profile_rows: NDArray[np.int64],
     marks: NDArray[np.uint8] | None = None,
+    verdicts: NDArray[np.void] | None = None,
 ) -> Scored:
     """Series k is `models[rows[k]]`, updated in place, with the samples from `offsets[k]` to `offsets[k + 1]`.
 
     Samples are finite, rise strictly in time and follow the model's last. `profiles[profile_rows[k]]` answers the fit
     that the model has asked for, or the row is -1. A series stops before a sample that needs a profile it lacks.
-    `marks` are those of `lessons`, one a sample.
+    `marks` are those of `lessons`, one a sample. `verdicts`, a classic detector's, take the place of the default one.
     """
-    # Any other type or layout would compile the kernel again.
     rows, rule_ids, offsets, times, profile_rows = (
-        np.require(array, np.int64, ["C", "A", "W"]) for array in (rows, rule_ids, offsets, times, profile_rows)
+        _as_compiled(array, np.int64) for array in (rows, rule_ids, offsets, times, profile_rows)
     )
     local, holiday = rulebook.local_calendar(rule_ids, offsets, times)
     done, results = np.zeros(len(rows), np.int64), np.zeros(len(times), RESULT)
@@ -62,9 +66,10 @@ def score(
         times,
         local,
         holiday,
-        np.require(values, np.float64, ["C", "A", "W"]),
+        _as_compiled(values, np.float64),
         np.zeros(len(times), np.uint8) if marks is None else marks,
-        np.require(profiles, PROFILE, ["C", "A", "W"]),
+        np.zeros(0, VERDICT) if verdicts is None else verdicts,
+        _as_compiled(profiles, PROFILE),
         profile_rows,
         done,
         results,
@@ -73,6 +78,12 @@ def score(
         new_scratch(),
     )
     return Scored(done, results, incidents[:reported].copy(), incident_series[:reported].copy())
+
+
+def _as_compiled(given: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """Any other type or layout would compile the kernel again."""
+    array = np.asarray(given, dtype)
+    return array if array.flags.carray else array.copy()
 
 
 def warm_up() -> None:

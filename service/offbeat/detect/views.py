@@ -14,7 +14,6 @@ from offbeat.detect.model import (
     PATTERN,
     RESIDUAL,
     SURPRISE,
-    SVM_FEATURES,
     VALUE,
     VALUE_MEAN,
     VOLATILITY,
@@ -60,15 +59,18 @@ def short_range(model: np.void, low: float, high: float) -> tuple[float, float]:
 
 
 @step
-def look(model: np.void, x: float, low: float, high: float, noise: float, views: NDArray[np.float64]) -> None:
+def look(model: np.void, x: float, low: float, high: float, noise: float, scratch: np.void) -> None:
     """Fills in the views of a sample that was expected between `low` and `high`, and updates their memories."""
+    views = scratch["views"]
     views[VALUE], views[RESIDUAL] = x - model["centre"], _beyond(x, low, high) / noise
     _look_for_surprise(model, x, low, high, noise, views)
     _look_at_means(model, views)
     for tail in range(0, VOLATILITY, 2):
         views[tail + 1] = -views[tail]
     _look_for_flat_run(model, x, views)
-    views[PATTERN] = _pattern(model["profile"], (x - model["level"], views[RESIDUAL], model["short_mean"]))
+    views[PATTERN] = _pattern(
+        model["profile"], (x - model["level"], views[RESIDUAL], model["short_mean"]), scratch["svm_terms"]
+    )
 
 
 @step
@@ -120,7 +122,7 @@ def _look_for_flat_run(model: np.void, x: float, views: NDArray[np.float64]) -> 
 
 
 @step
-def _pattern(profile: np.void, features: tuple[float, float, float]) -> float:
+def _pattern(profile: np.void, features: tuple[float, float, float], terms: NDArray[np.float64]) -> float:
     """The OneClassSVM's kernel sum as a distance. As a log-sum-exp it keeps growing where the plain sum reaches 0."""
     if not profile["support_vectors"]:
         return 0.0
@@ -130,15 +132,29 @@ def _pattern(profile: np.void, features: tuple[float, float, float]) -> float:
         min(max((features[1] - centre[1]) / scale[1], -1e6), 1e6),
         min(max((features[2] - centre[2]) / scale[2], -1e6), 1e6),
     )
-    top, total = -math.inf, 0.0
-    for vector in range(profile["support_vectors"]):
-        distance = 0.0
-        for k in range(SVM_FEATURES):
-            distance += (point[k] - profile["svm_vectors"][vector, k]) ** 2
-        term = profile["svm_log_weights"][vector] - SVM_GAMMA * distance
-        total = total * math.exp(top - term) + 1 if term > top else total + math.exp(term - top)
-        top = max(top, term)
+    # Loops of their own, since the processor takes the first and the third several vectors at a time.
+    vectors, count, top, total = profile["svm_vectors"], profile["support_vectors"], -math.inf, 0.0
+    for i in range(count):
+        distance = (point[0] - vectors[0, i]) ** 2 + (point[1] - vectors[1, i]) ** 2 + (point[2] - vectors[2, i]) ** 2
+        terms[i] = profile["svm_log_weights"][i] - SVM_GAMMA * distance
+    for i in range(count):
+        top = max(top, terms[i])
+    for i in range(count):
+        terms[i] = _decay(top - terms[i])
+    for i in range(count):
+        total += terms[i]
     return math.sqrt(max(-top - math.log(total), 0.0))
+
+
+@step
+def _decay(x: float) -> float:
+    """exp(−x) to six places, as a power of its series. `exp` would take a third of the detector's time.
+
+    >>> max(abs(_decay(x / 10) - math.exp(-x / 10)) for x in range(1000)) < 1e-6
+    True
+    """
+    part = min(x, 32.0) / 32
+    return (1 - part * (1 - part * (1 / 2 - part * (1 / 6 - part * (1 / 24))))) ** 32
 
 
 @step

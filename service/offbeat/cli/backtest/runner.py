@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,8 +30,10 @@ class Finished(NamedTuple):
 
 def run_jobs(jobs: Iterable[Job], at_once: int | None, dask: str | None) -> Iterator[Finished | OffbeatError]:
     """In the order of the jobs. One that fails does not stop the rest."""
-    with closing(open_pool(at_once, dask, prepare)) as pool:
-        yield from spread(partial(_run, pool=pool), jobs, pool, lambda job: len(job.series.times))
+    jobs = iter(jobs)
+    if first := next(jobs, None):  # Bad input alone starts no pool, which might have to compile.
+        with closing(open_pool(at_once, dask, prepare)) as pool:
+            yield from spread(partial(_run, pool=pool), chain([first], jobs), pool, lambda job: len(job.series.times))
 
 
 def _run(job: Job, pool: Pool) -> Finished | OffbeatError:

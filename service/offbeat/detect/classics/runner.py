@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from offbeat.analysis.arrays import Floats, Integers
 from offbeat.detect.classics.fitting import refit
-from offbeat.detect.classics.kernel import VERDICT, take_samples
 from offbeat.detect.classics.method import LONGEST_WINDOW, Method, Verdicts, windows_of
 from offbeat.detect.classics.state import state_in
-from offbeat.detect.records import INCIDENT, RESULT
+from offbeat.detect.model import PROFILE
+from offbeat.detect.records import INCIDENT, RESULT, VERDICT
 from offbeat.detect.replay import Replayed
 from offbeat.detect.rulebook import Rulebook
+from offbeat.detect.scoring import score
 from offbeat.detect.summary import LARGEST_VALUE, History
 from offbeat.rules import Rule
 
@@ -22,8 +23,8 @@ _LARGEST_DEVIATION = 1e9  # In standard deviations, so that no method overflows.
 
 def replay_classic(model: NDArray[np.void], rule: Rule, history: History, until: int) -> Replayed:
     method: Method = import_module(f"offbeat.detect.classics.{rule.detector}").METHOD
-    rulebook = Rulebook()
-    rulebook.index(rule)
+    rulebook, row, no_profiles = Rulebook(), np.zeros(1, np.int64), np.zeros(0, PROFILE)
+    rule_ids = np.array([rulebook.index(rule)])
     first, stop = np.searchsorted(history.times, [model["last_time"][0], until], side="right").tolist()
     results = np.zeros(max(stop - first, 0), RESULT)
     incidents, fits, position = [np.zeros(0, INCIDENT)], [], first
@@ -32,12 +33,12 @@ def replay_classic(model: NDArray[np.void], rule: Rule, history: History, until:
             times = history.times[position : min(position + _BATCH_SAMPLES, stop)]
             if method.fitting and not _before_next_fit(model[0], state, method, times):
                 fits.append(refit(model[0], state, method.fitting, history, int(times[0])))
-            # Copies, since any other layout would compile the kernel again.
-            times = np.array(times[: _before_next_fit(model[0], state, method, times)], np.int64)
-            values = np.array(history.values[position : position + len(times)], np.float64)
-            verdicts, closed = _judge(model[0], state, method, values), np.zeros(len(times), INCIDENT)
-            count = take_samples(model, rulebook.packed, times, values, verdicts, results[position - first :], closed)
-            incidents.append(closed[:count].copy())
+            times = times[: _before_next_fit(model[0], state, method, times)]
+            values = history.values[position : position + len(times)]
+            offsets, verdicts = np.array([0, len(times)]), _judge(model[0], state, method, values)
+            scored = score(model, row, rule_ids, rulebook, offsets, times, values, no_profiles, row - 1, None, verdicts)
+            results[position - first :][: len(times)] = scored.results
+            incidents.append(scored.closed)
             position += len(times)
     return Replayed(results, np.concatenate(incidents, dtype=INCIDENT), fits)
 
