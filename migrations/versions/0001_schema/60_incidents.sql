@@ -19,10 +19,14 @@ CREATE TABLE offbeat.incident_records (
     rank            float8,  -- from 0 to 1, how much it resembles those that were called real
     withdrawn       boolean NOT NULL DEFAULT false,
     dismissed       boolean NOT NULL DEFAULT false,  -- ended by a person, whose word no job overrules
+    -- What the outbox said of it, in rows that have since been trimmed.
+    past_notified   boolean NOT NULL DEFAULT false,
+    past_unsent_because text,
     -- The last transition that went to the outbox. It is what keeps a replay from sending anything twice.
     told            text CHECK (told IN ('firing', 'resolved'))
 );
 CREATE UNIQUE INDEX ON offbeat.incident_records (series_id, started_at, origin) WHERE NOT withdrawn;
+CREATE INDEX ON offbeat.incident_records (series_id);  -- Deleting a series must find the withdrawn ones too.
 CREATE INDEX ON offbeat.incident_records (started_at);
 CREATE INDEX ON offbeat.incident_records (id) WHERE ended_at IS NULL;
 CREATE INDEX ON offbeat.incident_records (origin) WHERE closed_at IS NULL AND origin <> 'detector';

@@ -16,7 +16,7 @@ CREATE INDEX ON offbeat.outbox (incident_id);
 CREATE VIEW offbeat.incidents AS
 SELECT id, series_id, kind, started_at, ended_at, summary,
        ending, value, expected, lower, upper, peak_score, rank,
-       EXISTS (
+       past_notified OR EXISTS (
            SELECT FROM offbeat.outbox WHERE incident_id = i.id AND status = 'firing' AND unsent_because IS NULL
        ) AS notified
 FROM offbeat.incident_records i

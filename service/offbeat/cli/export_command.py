@@ -6,8 +6,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 from zoneinfo import ZoneInfo
@@ -15,6 +14,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from offbeat.cli.options import add_settings_arguments, settings_from
+from offbeat.cli.time_range import add_time_range, time_range
 from offbeat.detect.records import Reason
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import is_blank, is_figure
@@ -23,7 +23,6 @@ from offbeat.store.binary import Records
 from offbeat.store.database import open_database, transaction
 from offbeat.store.export import stream_points
 from offbeat.store.series import Series, list_series
-from offbeat.units import FAR_FUTURE, FAR_PAST, parse_duration, to_micros
 
 _COLUMNS = ("timestamp", "metric", "labels", "value")
 _RESULTS = ("expected", "lower", "upper", "score", "anomaly", "reason", "cma", "ema", "trend", "seasonal")
@@ -32,10 +31,7 @@ _RESULTS = ("expected", "lower", "upper", "score", "anomaly", "reason", "cma", "
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("selectors", nargs="*", metavar="SELECTOR", help='such as orders{country="DE"} (default: all series)')
-    add(
-        "--since", metavar="TIME", help="the first time to include: 2026-01-31, 2026-01-31T08:00Z, or 7d for a week ago"
-    )
-    add("--until", metavar="TIME", help="the last time to include; a date includes its whole day")
+    add_time_range(parser)
     add("--results", action="store_true", help="add each sample's band, score and averages")
     add("--out", type=Path, metavar="FILE", help="a .csv or .csv.gz file (default: standard output)")
     add_settings_arguments(parser)
@@ -44,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     selectors = [parse_selector(text) for text in arguments.selectors] or [Selector()]
-    since, until = _time_range(arguments, ZoneInfo(settings.timezone))
+    since, until = time_range(arguments, ZoneInfo(settings.timezone))
     out = None if str(arguments.out) == "-" else arguments.out
     if out and re.search(r"(?i)\.(?:tsv|(?:nd)?jsonl?|parquet|xlsx?)(?:\.gz)?$", out.name):
         raise OffbeatError(f"--out {out}: an export is CSV, so name it .csv or .csv.gz")
@@ -63,29 +59,6 @@ def run(arguments: argparse.Namespace) -> int:
     if out:
         print(f"{out}: {count:,} samples of {len(chosen):,} series.")
     return 0
-
-
-def _time_range(arguments: argparse.Namespace, zone: ZoneInfo) -> tuple[int, int]:
-    now = to_micros(datetime.now(UTC))
-
-    def parse(flag: str, text: str) -> int:
-        with suppress(ValueError):
-            return now - parse_duration(text)
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise OffbeatError(
-                f"{flag} {text!r}: expected a time such as 2026-01-31T08:00Z, or an age such as 7d"
-            ) from None
-        if flag == "--until" and len(text) <= len("2026-01-31"):
-            moment = datetime.combine(moment, datetime.max.time())
-        return to_micros(moment if moment.tzinfo else moment.replace(tzinfo=zone))
-
-    since = parse("--since", arguments.since) if arguments.since else FAR_PAST
-    until = parse("--until", arguments.until) if arguments.until else FAR_FUTURE
-    if since > until:
-        raise OffbeatError("--since is after --until")
-    return since, until
 
 
 @contextmanager

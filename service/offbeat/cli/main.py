@@ -21,6 +21,7 @@ COMMANDS = {
     "forecast": "forecast files or stored series, or compare the models",
     "analyze": "study one series: trend, season, stationarity, outliers",
     "export": "write stored series to a file",
+    "delete": "delete series, or a stretch of their time",
     "source": "check a [[source]]: its query and first rows",
     "incidents": "list incidents, or the noisiest metrics",
     "ack": "acknowledge an incident",

@@ -12,7 +12,7 @@ from offbeat.cli.running import behave_as_a_service
 from offbeat.errors import OffbeatError
 from offbeat.selectors import parse_selector, series_name
 from offbeat.store.database import open_database, transaction
-from offbeat.store.stored import has_rules_in_force, pages_of
+from offbeat.store.stored import pages_of, require_rules_in_force
 from offbeat.units import FAR_PAST
 
 
@@ -27,11 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     selector, settings = parse_selector(arguments.match), settings_from(arguments)
     relearned = failed = 0
     with open_database(settings) as engine:
-        if not has_rules_in_force(engine, settings):
-            raise OffbeatError(
-                "the worker's rules differ from those that this command was given: give it the same settings."
-                " If you have changed the rules, start the worker, which relearns what they affect"
-            )
+        require_rules_in_force(engine, settings)
         pages = pages_of(engine, selector, with_derived=True)
         if (first := next(pages, None)) is None:
             raise OffbeatError(f"no stored series matches {arguments.match}")

@@ -8,12 +8,19 @@ from offbeat.rules import SETTINGS, Rule
 from offbeat.selectors import Selector
 from offbeat.settings.alerting import Alerting
 from offbeat.settings.forecasting import Forecasting
+from offbeat.settings.keeping import Keeping
 from offbeat.settings.parsing import require_known, selector_of
 from offbeat.settings.shaping import Shaping
 from offbeat.settings.signals import Signals
 
 # Each field of a section is a key of `[[rule]]`, read by the function under "parse" in its metadata.
-_SECTIONS: dict[str, Any] = {"shaping": Shaping, "alerting": Alerting, "forecasting": Forecasting, "signals": Signals}
+_SECTIONS: dict[str, Any] = {
+    "shaping": Shaping,
+    "alerting": Alerting,
+    "forecasting": Forecasting,
+    "signals": Signals,
+    "keeping": Keeping,
+}
 _KEYS = {key.name: (name, key.metadata["parse"]) for name, kind in _SECTIONS.items() for key in fields(kind)}
 
 
@@ -32,6 +39,7 @@ class Policy:
     alerting: Alerting = field(default_factory=Alerting)
     forecasting: Forecasting = field(default_factory=Forecasting)
     signals: Signals = field(default_factory=Signals)
+    keeping: Keeping = field(default_factory=Keeping)
 
     def updated(self, entry: RuleEntry) -> "Policy":
         sections = {name: replace(getattr(self, name), **changes) for name, changes in entry.sections.items()}

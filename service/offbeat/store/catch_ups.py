@@ -30,7 +30,7 @@ def hold_back(tx: Transaction, arrivals: Records) -> None:
 
 def release_finished(tx: Transaction, shards: Collection[int]) -> Records:
     """End the catch-ups that are done, and take back what came for their series in the meantime."""
-    return _joined(tx.rows("release_finished", shards=list(shards)))
+    return joined_arrivals(tx.rows("release_finished", shards=list(shards)))
 
 
 def read_behind(tx: Transaction, shards: Collection[int]) -> NDArray[np.int64]:
@@ -38,8 +38,8 @@ def read_behind(tx: Transaction, shards: Collection[int]) -> NDArray[np.int64]:
 
 
 def take_waiting(tx: Transaction, series_id: int, before: int) -> Records:
-    return _joined(tx.rows("take_waiting", series_id=series_id, before=before))
+    return joined_arrivals(tx.rows("take_waiting", series_id=series_id, before=before))
 
 
-def _joined(rows: list[tuple[bytes]]) -> Records:
+def joined_arrivals(rows: list[tuple[bytes]]) -> Records:
     return np.frombuffer(b"".join(samples for (samples,) in rows), ARRIVAL)

@@ -44,9 +44,12 @@ class Directory:
         self._counters: set[bytes] = set()
         self._shards = np.zeros(0, np.int16)  # By id.
         self._room, self._counted_at = 0, -np.inf
+        self._last_deletion: int | None = None
+        self._checked_in: Transaction | None = None
 
     def admit(self, tx: Transaction, batch: Batch, received_at: NDArray[np.int64]) -> Admitted:
         """Samples that can't be used go to `rejected`. Stale markers and dropped series' samples go nowhere."""
+        self._forget_deleted(tx)
         is_marker = batch.values.view(np.int64) == STALE_BITS
         faults = {
             "value is not finite": ~np.isfinite(batch.values) & ~is_marker,
@@ -76,11 +79,24 @@ class Directory:
 
     def introduce(self, tx: Transaction, batch: Batch) -> None:
         """Create the batch's series ahead of `admit`."""
+        self._forget_deleted(tx)
         everything = np.ones(len(batch.times), bool)
         self._learn(tx, batch, everything, np.isfinite(batch.values), everything * tx.row("read_clock").now)
 
     def shards_of(self, series_ids: NDArray[np.int64]) -> NDArray[np.int16]:
         return self._shards[series_ids]
+
+    def _forget_deleted(self, tx: Transaction) -> None:
+        """The name of a deleted series starts a new one."""
+        if self._last_deletion is None:
+            self._last_deletion = tx.row("read_last_deletion").id
+        elif tx is not self._checked_in and (deletions := tx.rows("read_deletions", after=self._last_deletion)):
+            self._last_deletion = deletions[-1].id
+            gone = {series_id for deletion in deletions for series_id in deletion.series_ids}
+            for key in [key for key, series_id in self._ids.items() if series_id in gone]:
+                del self._ids[key]
+                self._counters.discard(key)
+        self._checked_in = tx
 
     def _look_up(self, batch: Batch) -> NDArray[np.int64]:
         ids = map(self._ids.get, batch.keys, repeat(_UNKNOWN))

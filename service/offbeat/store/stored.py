@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Engine
 
+from offbeat.errors import OffbeatError
 from offbeat.selectors import Selector
 from offbeat.settings import Settings
 from offbeat.store.database import transaction
@@ -55,3 +56,11 @@ def has_rules_in_force(engine: Engine, settings: Settings) -> bool:
     with transaction(engine) as tx:
         in_force = tx.row("read_rules_in_force")
     return not in_force or bool(in_force.rules_digest == settings.rules_digest)
+
+
+def require_rules_in_force(engine: Engine, settings: Settings) -> None:
+    if not has_rules_in_force(engine, settings):
+        raise OffbeatError(
+            "the worker's rules differ from those that this command was given: give it the same settings,"
+            " or if you have changed the rules, start the worker first"
+        )

@@ -62,6 +62,8 @@ def _take_turn(tx: Transaction, settings: Settings, series_id: int, horizon: int
         closed = max(min(grid.floor(catalogue[series_id].created_at), closable), grid.floor(marks.since))
 
     stale_since, was_closed = marks.since, closed
+    if marks.cut_at is not None:  # Earlier buckets can't be redone, as retention has taken what they were made of.
+        stale_since = max(stale_since, grid.after(marks.cut_at - 1))
     if closed < closable:
         edges = _next_edges(grid, closed, closable)
         # A bucket arrives when it closes, however long the worker was away.

@@ -14,10 +14,11 @@ from offbeat.detect.summary import SLOT, History
 from offbeat.settings import Policy, Settings
 from offbeat.store.binary import Records
 from offbeat.store.catch_ups import take_waiting
+from offbeat.store.cuts import Cut, reject_expired
 from offbeat.store.database import Transaction
 from offbeat.store.inbox import as_arrivals, reject_replaced
 from offbeat.store.models import read_checkpoints, save_checkpoints, save_profile
-from offbeat.store.points import read_points, read_samples, read_slots, replace_points
+from offbeat.store.points import read_points, read_samples, replace_points
 from offbeat.store.records import columns_of, with_results
 from offbeat.store.series import Series, read_series, save_statuses
 from offbeat.units import FAR_FUTURE, FAR_PAST, day_start
@@ -26,6 +27,7 @@ from offbeat.worker.derived import derive_rates, link_derived, mark_buckets
 from offbeat.worker.incidents import found, reconcile_incidents
 from offbeat.worker.lessons import read_lessons
 from offbeat.worker.policies import basis_of, policy_of
+from offbeat.worker.snapshots import usable_cut
 from offbeat.worker.statuses import status_row
 
 WINDOW_SAMPLES = 100_000
@@ -34,21 +36,21 @@ _SAMPLES_A_FIT_COSTS = 1000
 _SPARE_SAMPLES = 64
 
 
-class _StoredHistory(History):
+class StoredHistory(History):
     """Reads what lies before its samples only if a fit asks for it, which most short replays never do."""
 
-    def __init__(self, tx: Transaction, series_id: int, start: int, samples: Records) -> None:
+    def __init__(self, tx: Transaction, series_id: int, start: int, samples: Records, cut: Cut) -> None:
         super().__init__(np.zeros(0, SLOT), *columns_of(samples))
-        self._tx, self._series_id, self._start = tx, series_id, start
+        self._tx, self._series_id, self._start, self._cut = tx, series_id, start, cut
         self._whole, self._whole_since = History(self.earlier, self.times, self.values), FAR_FUTURE
 
     def slots(self, since: int, through: int) -> Records:
         tx, series_id, midnight = self._tx, self._series_id, day_start(self._start)
         if through < midnight:  # A stored summary can't be cut within a slot.
-            return read_slots(tx, series_id, since, through)
+            return self._cut.read_slots(tx, series_id, since, through)
         if since < self._whole_since:
             times, values = columns_of(read_samples(tx, [series_id], [midnight], [self._start - 1]))
-            earlier = read_slots(tx, series_id, since, midnight - 1)
+            earlier = self._cut.read_slots(tx, series_id, since, midnight - 1)
             self._whole = History(earlier, np.append(times, self.times), np.append(values, self.values))
             self._whole_since = since
         return self._whole.slots(since, through)
@@ -58,15 +60,20 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     """Replay one window of a series that is behind, from its last checkpoint that still holds."""
     if not (request := tx.row("read_stale_since", series_id=series_id)):
         return
-    series = read_series(tx, [series_id])[series_id]
-    policy = policy_of(settings, series)
+    if not (series := read_series(tx, [series_id]).get(series_id)):
+        tx.run("forget_catch_up", series_id=series_id)  # It was asked for just as the series was deleted.
+        return
+    policy, cut = policy_of(settings, series), Cut(model=new_models(1))
+    if request.cut_at is not None:
+        reject_expired(tx, series_id, request.cut_at)
+        request, cut = tx.row("read_stale_since", series_id=series_id), usable_cut(tx, series, policy)
     since = request.since if series.basis == basis_of(policy) else FAR_PAST
-    model = _rewind(tx, series_id, policy, since)
+    model = _rewind(tx, series_id, policy, since, cut)
     after = int(model["last_time"][0])
-    cost = {"most": WINDOW_SAMPLES, "cost_of_a_day": _SAMPLES_A_FIT_COSTS}
-    end = tx.row("find_window_end", series_id=series_id, after=after, **cost).window_end
+    end = find_window_end(tx, series_id, after)
 
     start = after if policy.rule.is_in_kernel else day_start(after)  # The classics read their day's samples.
+    start = max(start, cut.at)
     stored = as_arrivals(read_samples(tx, [series_id], [start], [end - 1]))
     samples, replaced = keep_latest(np.concatenate([stored, take_waiting(tx, series_id, end)]))
     reject_replaced(tx, replaced)
@@ -74,16 +81,17 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     samples = samples[~is_retracted]
     if is_retracted.any() and len(samples):
         since = min(since, day_start(int(samples["time"][-1])))  # It may have been a chunk, and be the last day now.
-    history = _StoredHistory(tx, series_id, start, samples)
+    history = StoredHistory(tx, series_id, start, samples, cut)
     history.lessons = read_lessons(tx, series, int(history.times.max(initial=after)))
     results, incidents, fits = _replay_with_checkpoints(tx, series_id, policy, model, history, since)
 
     replayed = samples[samples["time"] > after]
-    _save_points(tx, series_id, with_results(replayed, results), since, after, end)
+    _save_points(tx, series_id, with_results(replayed, results), max(since, cut.at), after, end)
     live_times = samples["time"][
         are_live(samples, series.created_at, int(model["step"][0]), policy.alerting.notify_within)
     ]
-    reconcile_incidents(tx, settings, series_id, [found(series_id, i, live_times) for i in incidents], after, end)
+    replayed_incidents = [found(series_id, incident, live_times) for incident in incidents]
+    reconcile_incidents(tx, settings, series_id, replayed_incidents, after, end, cut.at)
     _pass_on_to_derived(tx, series, policy, samples, since)
     if good := [fit for fit in fits if not fit.error]:
         save_profile(tx, series_id, good[-1].through, good[-1].description)
@@ -91,10 +99,15 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     tx.run("end_catch_up_turn", series_id=series_id, done=end == FAR_FUTURE, stale_since=max(since, end))
 
 
-def _rewind(tx: Transaction, series_id: int, policy: Policy, since: int) -> Records:
+def find_window_end(tx: Transaction, series_id: int, after: int) -> int:
+    cost = {"most": WINDOW_SAMPLES, "cost_of_a_day": _SAMPLES_A_FIT_COSTS}
+    return int(tx.row("find_window_end", series_id=series_id, after=after, **cost).window_end)
+
+
+def _rewind(tx: Transaction, series_id: int, policy: Policy, since: int, cut: Cut) -> Records:
     """The model as it was some time before `since`, in an array of one. Whatever was saved later is dropped."""
     _, saved = read_checkpoints(tx, [series_id], [basis_of(policy)], before=since)
-    model = saved.copy() if len(saved) else new_models(1)
+    model = (saved if len(saved) else cut.model).copy()
     tx.run("forget_models_after", series_id=series_id, through=int(model["last_time"][0]), everything=since == FAR_PAST)
     if since == FAR_PAST:
         tx.run("save_bases", ids=[series_id], bases=[basis_of(policy)])

@@ -73,13 +73,15 @@ def record_incidents(tx: Transaction, settings: Settings, incidents: Sequence[Fo
 
 
 def reconcile_incidents(
-    tx: Transaction, settings: Settings, series_id: int, replayed: Sequence[Found], after: int, before: int
+    tx: Transaction, settings: Settings, series_id: int, replayed: Sequence[Found], after: int, before: int, cut_at: int
 ) -> None:
     """Make the stored incidents agree with a replay of the samples between two times. Ids survive by overlap."""
-    stored = read_spans(tx, series_id, after, before)
+    stored = read_spans(tx, series_id, max(after, cut_at - 1), before)
     unfinished = before != FAR_FUTURE
     partners = _pair(replayed, stored, is_last=not unfinished)
     orphans = [span for span in stored if span not in partners.values()]
+    # The samples behind one that began before the cut are gone, so a replay can't say that it never happened.
+    orphans = [span for span in orphans if span.started_at >= cut_at or span.ended_at == FAR_FUTURE]
     if unfinished:
         # What reaches past the replay's end is decided in its next turn.
         orphans = [span for span in orphans if span.ended_at < before]

@@ -22,7 +22,9 @@ def learn_next(engine: Engine, fleet: Fleet) -> bool:
         since, through = int(fleet.models["fit_since"][row]), int(fleet.models["fit_through"][row])
         rule = fleet.rules[fleet.members["rule_id"][row]]
     with transaction(engine, snapshot=True) as tx:
-        lessons = read_lessons(tx, read_series(tx, [series_id])[series_id], through)
+        if not (series := read_series(tx, [series_id]).get(series_id)):
+            return True  # Deleted, which the next tick will notice.
+        lessons = read_lessons(tx, series, through)
         slots = lessons.learnable(read_slots(tx, series_id, since, through))
     fit = learn(slots, through, rule)
     with fleet.lock:

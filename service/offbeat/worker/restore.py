@@ -59,11 +59,18 @@ def _read_groups(tx: Transaction, fleet: Fleet, settings: Settings, series_ids: 
         if usable and policy.rule.is_in_kernel:
             known = np.array([series.id for series in usable if series.basis is not None], np.int64)
             saved_ids, saved = read_checkpoints(tx, known.tolist(), [basis] * len(known))
+            if cut := _cut_among(tx, np.setdiff1d(known, saved_ids)):
+                usable, known = [series for series in usable if series.id not in cut], np.setdiff1d(known, list(cut))
             after = np.full(len(known), FAR_PAST)
             after[np.searchsorted(known, saved_ids)] = saved["last_time"]
             samples = read_samples_after(tx, known, after, CHECKPOINT_EVERY)
             groups.append(_Group(policy, usable, saved_ids, saved, samples, fleet.silence_marks.of(tx, samples)))
     return groups
+
+
+def _cut_among(tx: Transaction, unsaved: NDArray[np.int64]) -> set[int]:
+    """Their samples are not all there was to them: catch-up starts from the snapshot that retention has kept."""
+    return {row.series_id for row in tx.rows("list_cut_series", ids=unsaved)} if len(unsaved) else set()
 
 
 def _load(tx: Transaction, fleet: Fleet, groups: list[_Group]) -> None:

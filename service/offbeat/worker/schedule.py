@@ -18,7 +18,7 @@ from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, transaction
 from offbeat.store.leases import LeaseLostError, WorkerKind, end_frozen_transactions
-from offbeat.worker import alerts, forecasts, signals, sources
+from offbeat.worker import alerts, erasing, forecasts, signals, sources
 from offbeat.worker.jobs import Job
 from offbeat.worker.worker import Worker
 
@@ -118,7 +118,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
                 worker.use(settings)
 
         schedule.add("rebalance", _BEAT_SECONDS, worker.rebalance)
-        for job in [*sources.jobs(worker), *forecasts.jobs(worker), *signals.jobs(worker), *alerts.jobs(worker)]:
+        for job in [job for part in (sources, forecasts, signals, alerts, erasing) for job in part.jobs(worker)]:
             schedule.add(job.name, job.every_seconds, job.run)
             schedule.at_exit.callback(job.close)
         schedule.add("learn", 1, worker.learn)
@@ -144,7 +144,7 @@ def work_once(engine: Engine, settings: Settings, kind: WorkerKind) -> None:
         worker.tidy_all()
         worker.vacuum()
         if kind == "once":
-            run_through([*forecasts.jobs(worker), *signals.jobs(worker), *alerts.jobs(worker)])
+            run_through([*forecasts.jobs(worker), *signals.jobs(worker), *alerts.jobs(worker), *erasing.jobs(worker)])
 
 
 def run_through(jobs: list[Job]) -> None:

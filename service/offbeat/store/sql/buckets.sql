@@ -52,7 +52,9 @@ WITH taken AS (
 )
 SELECT offbeat.micros(closed_until) AS closed_until,
        (SELECT offbeat.micros(coalesce(min(since), 'infinity')) FROM taken) AS since,
-       (SELECT offbeat.micros(coalesce(min(since), 'infinity')) FROM taken WHERE NOT is_history) AS live_since
+       (SELECT offbeat.micros(coalesce(min(since), 'infinity')) FROM taken WHERE NOT is_history) AS live_since,
+       (SELECT offbeat.micros(max(at)) FROM offbeat.members m JOIN offbeat.cuts c ON c.series_id = m.member_id
+        WHERE m.series_id = %(series_id)s AND EXISTS (SELECT FROM taken WHERE since < closed_until)) AS cut_at
 FROM offbeat.bucketed WHERE series_id = %(series_id)s
 
 -- name: read_member_samples

@@ -36,7 +36,7 @@ SELECT current_setting('max_connections')::int - (SELECT sum(numbackends) FROM p
 -- name: read_stale_since
 SELECT offbeat.micros(least(
     stale_since, (SELECT min(first_time) FROM offbeat.waiting WHERE series_id = %(series_id)s), 'infinity'
-)) AS since
+)) AS since, (SELECT offbeat.micros(at) FROM offbeat.cuts WHERE series_id = %(series_id)s) AS cut_at
 FROM offbeat.catch_ups WHERE series_id = %(series_id)s AND NOT done
 
 -- name: find_window_end
@@ -86,8 +86,10 @@ WITH behind AS MATERIALIZED (
       AND (series_id IN (SELECT series_id FROM behind)
            OR NOT EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = r.series_id))
     RETURNING *
+), started AS (
+    INSERT INTO offbeat.catch_ups AS c (series_id, shard, stale_since, first_arrival)
+    SELECT series_id, shard, min(since), 0 FROM asked
+    WHERE EXISTS (SELECT FROM offbeat.series WHERE id = series_id) GROUP BY 1, 2
+    ON CONFLICT (series_id) DO UPDATE SET done = false, stale_since = least(c.stale_since, excluded.stale_since)
 )
-INSERT INTO offbeat.catch_ups AS c (series_id, shard, stale_since, first_arrival)
-SELECT series_id, shard, min(since), 0 FROM asked GROUP BY 1, 2
-ON CONFLICT (series_id) DO UPDATE SET done = false, stale_since = least(c.stale_since, excluded.stale_since)
-RETURNING series_id
+SELECT DISTINCT series_id FROM asked
