@@ -11,7 +11,7 @@ from offbeat.rules import Rule
 from offbeat.store.database import transaction
 from offbeat.store.packed import retract
 from offbeat.units import DAY, HOUR, MINUTE, day_start
-from offbeat.worker import catch_up, tick
+from offbeat.worker import catch_up, tick, worker
 from tests.support.series import daily
 
 
@@ -65,6 +65,18 @@ def test_a_steady_stream_never_needs_catch_up(service):
         service.worker.learn()
     assert service.sql("SELECT fitted_through FROM offbeat.profiles") > fitted
     service.assert_equals_backtest("load", times, values)
+
+
+@pytest.mark.parametrize(("seconds_for_fits", "needs_catch_up"), [(60, False), (0, True)])
+def test_a_missing_profile_is_fitted_in_the_tick_or_by_catch_up(service, monkeypatch, seconds_for_fits, needs_catch_up):
+    monkeypatch.setitem(worker.SECONDS_FOR_FITS, "once", seconds_for_fits)
+    times, values = daily(0.9, step=5 * MINUTE)
+    for metric, scale in (("small", 1), ("large", 1000)):
+        service.insert(metric, times, scale * values)
+    assert service.worker.tick().held_back == needs_catch_up
+    service.work()
+    for metric, scale in (("small", 1), ("large", 1000)):
+        service.assert_equals_backtest(metric, times, scale * values)
 
 
 @pytest.mark.parametrize("window", [3000, 100_000])

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.detect.learn import Fit
 from offbeat.detect.model import MODEL
 from offbeat.store import binary
 from offbeat.store.binary import Records
@@ -44,5 +45,10 @@ def read_checkpoints(
     return np.array([row.series_id for row in sound], np.int64), np.frombuffer(b"".join(r.model for r in sound), MODEL)
 
 
-def save_profile(tx: Transaction, series_id: int, through: int, description: Mapping[str, object]) -> None:
-    tx.run("save_profile", series_id=series_id, through=through, description=json.dumps(description))
+def save_profiles(tx: Transaction, fits: Mapping[int, Fit]) -> None:
+    """By series. A failed fit leaves the profile before it."""
+    if good := {series_id: fit for series_id, fit in fits.items() if not fit.error}:
+        descriptions = [json.dumps(fit.description) for fit in good.values()]
+        tx.run(
+            "save_profiles", ids=list(good), through=[fit.through for fit in good.values()], descriptions=descriptions
+        )

@@ -12,7 +12,7 @@ from offbeat.store.chunks import encode_chunk
 from offbeat.store.database import Transaction
 from offbeat.store.packs import take_points, write_series_packs
 from offbeat.store.records import POINT, SAMPLE, columns_of, in_order
-from offbeat.store.summaries import encode_summaries, read_summaries
+from offbeat.store.summaries import decode_summaries, encode_summaries
 from offbeat.units import DAY
 
 
@@ -55,5 +55,15 @@ def _write_chunks(tx: Transaction, points: Records) -> None:
 
 def read_slots(tx: Transaction, series_id: int, since: int, through: int) -> Records:
     """The summary of the samples from the start of a day, `since`, up to and including `through`."""
-    stored, uncovered_since = read_summaries(tx, series_id, since, through)
-    return join_slots(stored, summarise(*columns_of(read_samples(tx, [series_id], [uncovered_since], [through]))))
+    return read_slots_of(tx, [series_id], [since], [through])[0]
+
+
+def read_slots_of(tx: Transaction, series_ids: list[int], since: list[int], through: list[int]) -> list[Records]:
+    """Of several series, each named once."""
+    stored = tx.rows("read_day_summaries", series_ids=series_ids, since=since, through=through)
+    rest = read_samples(tx, series_ids, [row.uncovered_since for row in stored], through)
+    starts, stops = (np.searchsorted(rest["series_id"], series_ids, side) for side in ("left", "right"))
+    return [
+        join_slots(decode_summaries(row.days), summarise(*columns_of(rest[start:stop])))
+        for row, start, stop in zip(stored, starts, stops, strict=True)
+    ]

@@ -1,5 +1,7 @@
 """Day summaries as they are stored: field by field and compressed, which takes a fifth of the space."""
 
+from collections.abc import Iterable
+
 import cramjam
 import numpy as np
 
@@ -27,13 +29,11 @@ def _encode_day(series_id: int, slots: Records) -> bytes:
     return binary.encode_row(binary.int8(series_id), binary.timestamp(day_start(slots["time"][0])), packed)
 
 
-def read_summaries(tx: Transaction, series_id: int, since: int, through: int) -> tuple[Records, int]:
-    """The stored slots of whole days from `since` to before the day of `through`, and where they stop."""
-    stored = tx.row("read_day_summaries", series_id=series_id, since=since, through=through)
+def decode_summaries(packed_days: Iterable[bytes]) -> Records:
     days = [np.zeros((_WORDS, 0), np.int64)]
-    for packed in stored.days:
+    for packed in packed_days:
         days.append(np.frombuffer(cramjam.zstd.decompress(packed), np.int64).reshape(_WORDS, -1).copy())
         days[-1][_TIME].cumsum(out=days[-1][_TIME])
     words = np.hstack(days)
     words[_MEAN] ^= words[_VALUE]
-    return words.T.copy().view(SLOT).ravel(), stored.uncovered_since
+    return words.T.copy().view(SLOT).ravel()

@@ -17,7 +17,7 @@ from offbeat.store.catch_ups import take_waiting
 from offbeat.store.cuts import Cut, reject_expired
 from offbeat.store.database import Transaction
 from offbeat.store.inbox import as_arrivals, reject_replaced
-from offbeat.store.models import read_checkpoints, save_checkpoints, save_profile
+from offbeat.store.models import read_checkpoints, save_checkpoints, save_profiles
 from offbeat.store.points import read_points, read_samples, replace_points
 from offbeat.store.records import columns_of, with_results
 from offbeat.store.series import Series, read_series, save_statuses
@@ -93,8 +93,7 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     replayed_incidents = [found(series_id, incident, live_times) for incident in incidents]
     reconcile_incidents(tx, settings, series_id, replayed_incidents, after, end, cut.at)
     _pass_on_to_derived(tx, series, policy, samples, since)
-    if good := [fit for fit in fits if not fit.error]:
-        save_profile(tx, series_id, good[-1].through, good[-1].description)
+    save_profiles(tx, {series_id: fit for fit in fits if not fit.error})  # The last of them.
     save_statuses(tx, [status_row(series_id, model[0], policy.rule, fits[-1] if fits else None)])
     tx.run("end_catch_up_turn", series_id=series_id, done=end == FAR_FUTURE, stale_since=max(since, end))
 

@@ -65,7 +65,7 @@ class Fleet:
         self.models = np.zeros(0, MODEL)
         self.members = np.zeros(0, MEMBER)
         self.fits: dict[int, Fit] = {}  # By row: finished, and waiting for the sample from which they apply.
-        self._wanted_fits: list[tuple[int, int, int]] = []  # A heap of (applies from, serial, row).
+        self._wanted_fits: list[tuple[int, int, int, int]] = []  # A heap of (applies from, row, serial, through).
         self._free_rows: list[int] = []
         self._row_by_id = np.full(1, -1)
 
@@ -136,15 +136,20 @@ class Fleet:
         through = self.models["fit_through"][rows]
         rows = rows[(through != FAR_PAST) & (through != self.members["asked_through"][rows])]
         self.members["asked_through"][rows] = self.models["fit_through"][rows]
-        applies, serials = self.models["fit_applies"][rows].tolist(), self.members["serial"][rows].tolist()
-        for wanted in zip(applies, serials, rows.tolist(), strict=True):
+        columns = self.models["fit_applies"][rows], rows, self.members["serial"][rows], self.models["fit_through"][rows]
+        for wanted in zip(*(column.tolist() for column in columns), strict=True):
             heapq.heappush(self._wanted_fits, wanted)
 
-    def next_wanted_fit(self, now: int) -> int | None:
-        """The row whose fit is needed soonest."""
-        latest = FAR_FUTURE if len(self.fits) < _EARLY_FITS else now + FITS_AHEAD
-        while self._wanted_fits and self._wanted_fits[0][0] <= latest:
-            _, serial, row = heapq.heappop(self._wanted_fits)
-            if self.members["serial"][row] == serial:
-                return row
-        return None
+    def awaits_fit(self, row: int, serial: int, through: int) -> bool:
+        """Not if a late sample or a new rule has dropped the model since it asked, or the tick has run the fit."""
+        is_held = row < len(self.members) and self.members["serial"][row] == serial
+        return bool(is_held and self.models["fit_through"][row] == through and row not in self.fits)
+
+    def next_wanted_fits(self, now: int, most: int) -> list[int]:
+        """The rows whose fits are needed soonest."""
+        latest, rows = FAR_FUTURE if len(self.fits) < _EARLY_FITS else now + FITS_AHEAD, list[int]()
+        while len(rows) < most and self._wanted_fits and self._wanted_fits[0][0] <= latest:
+            _, row, serial, through = heapq.heappop(self._wanted_fits)
+            if self.awaits_fit(row, serial, through):
+                rows.append(row)
+        return rows

@@ -1,37 +1,77 @@
-"""The learn job: fit the profiles that models have asked for, ahead of the samples that will need them."""
+"""Fitting the profiles that models have asked for: ahead of time as a job, or in the tick when that came too late."""
 
 import time
+from typing import NamedTuple
 
 from sqlalchemy import Engine
 
-from offbeat.detect.learn import learn
-from offbeat.store.database import transaction
-from offbeat.store.models import save_profile
-from offbeat.store.points import read_slots
+from offbeat.detect.learn import Fit, learn
+from offbeat.rules import Rule
+from offbeat.store.binary import Records
+from offbeat.store.database import Transaction, transaction
+from offbeat.store.models import save_profiles
+from offbeat.store.points import read_slots_of
 from offbeat.store.series import read_series
-from offbeat.worker.fleet import Fleet
-from offbeat.worker.lessons import read_lessons
+from offbeat.worker.fleet import Fleet, Rows
+from offbeat.worker.lessons import read_lessons_of
+
+_FITS_AT_ONCE = 25
+
+
+class _Wanted(NamedTuple):
+    row: int
+    serial: int
+    series_id: int
+    since: int
+    through: int
+    rule: Rule
 
 
 def learn_next(engine: Engine, fleet: Fleet) -> bool:
-    """Whether a fit was wanted. One that gets lost here costs only time: catch-up runs it when it is needed."""
+    """Whether a fit was wanted. One that gets lost here costs only time: it is run when it is needed."""
     with fleet.lock:
-        if (row := fleet.next_wanted_fit(time.time_ns() // 1000)) is None:
-            return False
-        series_id, serial = int(fleet.members["series_id"][row]), int(fleet.members["serial"][row])
-        since, through = int(fleet.models["fit_since"][row]), int(fleet.models["fit_through"][row])
-        rule = fleet.rules[fleet.members["rule_id"][row]]
+        wanted = _describe(fleet, fleet.next_wanted_fits(time.time_ns() // 1000, _FITS_AT_ONCE))
+    if not wanted:
+        return False
     with transaction(engine, snapshot=True) as tx:
-        if not (series := read_series(tx, [series_id]).get(series_id)):
-            return True  # Deleted, which the next tick will notice.
-        lessons = read_lessons(tx, series, through)
-        slots = lessons.learnable(read_slots(tx, series_id, since, through))
-    fit = learn(slots, through, rule)
-    with fleet.lock:
-        # A late sample or a new rule drops the model, and with it this fit.
-        if row < len(fleet.members) and fleet.members["serial"][row] == serial:
-            fleet.fits[row] = fit
-            if not fit.error:
-                with transaction(engine) as tx:
-                    save_profile(tx, series_id, through, fit.description)
+        histories = _read_histories(tx, wanted)
+    fits = _fit(histories)
+    with fleet.lock, transaction(engine) as tx:
+        _hand_over(tx, fleet, fits)
     return True
+
+
+def learn_now(tx: Transaction, fleet: Fleet, rows: Rows, deadline: float) -> None:
+    """For as many of the rows as fit before `deadline`, on the monotonic clock."""
+    for start in range(0, len(rows), _FITS_AT_ONCE):
+        if time.monotonic() < deadline:
+            wanted = _describe(fleet, rows[start : start + _FITS_AT_ONCE].tolist())
+            _hand_over(tx, fleet, _fit(_read_histories(tx, wanted)))
+
+
+def _describe(fleet: Fleet, rows: list[int]) -> list[_Wanted]:
+    members = fleet.members[["serial", "series_id", "rule_id"]][rows].tolist()
+    spans = zip(fleet.models["fit_since"][rows].tolist(), fleet.models["fit_through"][rows].tolist(), strict=True)
+    return [
+        _Wanted(row, serial, series_id, since, through, fleet.rules[rule_id])
+        for row, (serial, series_id, rule_id), (since, through) in zip(rows, members, spans, strict=True)
+    ]
+
+
+def _read_histories(tx: Transaction, wanted: list[_Wanted]) -> list[tuple[_Wanted, Records]]:
+    catalogue = read_series(tx, [one.series_id for one in wanted])
+    wanted = [one for one in wanted if one.series_id in catalogue]  # The others have been deleted.
+    ids, through = [one.series_id for one in wanted], [one.through for one in wanted]
+    lessons = read_lessons_of(tx, [catalogue[series_id] for series_id in ids], through)
+    slots = read_slots_of(tx, ids, [one.since for one in wanted], through)
+    return [(one, taught.learnable(own)) for one, taught, own in zip(wanted, lessons, slots, strict=True)]
+
+
+def _fit(histories: list[tuple[_Wanted, Records]]) -> list[tuple[_Wanted, Fit]]:
+    return [(one, learn(slots, one.through, one.rule)) for one, slots in histories]
+
+
+def _hand_over(tx: Transaction, fleet: Fleet, fits: list[tuple[_Wanted, Fit]]) -> None:
+    current = [(one, fit) for one, fit in fits if fleet.awaits_fit(one.row, one.serial, one.through)]
+    save_profiles(tx, {one.series_id: fit for one, fit in current})
+    fleet.fits.update((one.row, fit) for one, fit in current)

@@ -1,6 +1,7 @@
 """Reading silences and verdicts as the detector's lessons."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,19 @@ from offbeat.units import FAR_PAST
 
 
 def read_lessons(tx: Transaction, series: Series, until: int) -> Lessons:
-    silences = [silence for silence in read_silences(tx, FAR_PAST) if series.is_selected_by(silence.series)]
-    verdicts = tx.rows("read_verdict_spans", series_id=series.id)
-    real, new_normal = ([(v.since, v.until) for v in verdicts if v.verdict == said] for said in ("real", "new normal"))
-    return Lessons([*real, *_spans(silences, FAR_PAST, until)], new_normal)
+    return read_lessons_of(tx, [series], [until])[0]
+
+
+def read_lessons_of(tx: Transaction, catalogue: Sequence[Series], untils: Sequence[int]) -> list[Lessons]:
+    silences = read_silences(tx, FAR_PAST)
+    judged: dict[tuple[int, str], list[Span]] = defaultdict(list)
+    for row in tx.rows("read_verdict_spans", ids=[series.id for series in catalogue]):
+        judged[row.series_id, row.verdict].append((row.since, row.until))
+    lessons = []
+    for series, until in zip(catalogue, untils, strict=True):
+        silenced = _spans([silence for silence in silences if series.is_selected_by(silence.series)], FAR_PAST, until)
+        lessons.append(Lessons([*judged[series.id, "real"], *silenced], judged[series.id, "new normal"]))
+    return lessons
 
 
 class SilenceMarks:

@@ -1,5 +1,6 @@
 """The tick: drain the inboxes, score all series in one kernel call, and write what follows, in one transaction."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from offbeat.worker.arrivals import are_live, keep_latest
 from offbeat.worker.feeding import pass_on_to_derived, set_events_aside
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.incidents import Found, found, record_incidents
+from offbeat.worker.learn import learn_now
 from offbeat.worker.restore import are_due_for_checkpoint, checkpoint, restore
 from offbeat.worker.rhythms import Rhythms
 from offbeat.worker.statuses import save_fleet_statuses
@@ -35,7 +37,9 @@ class Ticked(NamedTuple):
     held_back: bool = False
 
 
-def tick(tx: Transaction, fleet: Fleet, rhythms: Rhythms, settings: Settings, leases: Leases) -> Ticked:
+def tick(
+    tx: Transaction, fleet: Fleet, rhythms: Rhythms, settings: Settings, leases: Leases, seconds_for_fits: float
+) -> Ticked:
     if not tx.row("has_work_for_tick", shards=list(leases)).answer:
         return Ticked()
     fence(tx, leases)
@@ -56,7 +60,7 @@ def tick(tx: Transaction, fleet: Fleet, rhythms: Rhythms, settings: Settings, le
     arrivals = arrivals[~is_behind]
 
     in_order, out_of_order = _split_off_late(tx, fleet, arrivals)
-    unscored = _score(tx, fleet, settings, in_order)
+    unscored = _score_and_fit(tx, fleet, settings, in_order, seconds_for_fits)
     for_catch_up = np.concatenate([out_of_order, unscored])
     if len(for_catch_up):
         series_ids = np.unique(for_catch_up["series_id"])
@@ -88,6 +92,22 @@ def _already_stored(tx: Transaction, late: Records) -> NDArray[np.bool_]:
     stored = read_samples(tx, first["series_id"].tolist(), first["time"].tolist(), last["time"].tolist())
     whole = np.dtype((np.void, SAMPLE.itemsize))
     return np.isin(late[list(SAMPLE.names or ())].astype(SAMPLE).view(whole), stored.view(whole))
+
+
+def _score_and_fit(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records, seconds: float) -> Records:
+    """A profile that is not ready is fitted here if time allows, at a tenth of the cost of a catch-up."""
+    unscored, given_up = _score(tx, fleet, settings, arrivals), []
+    deadline = time.monotonic() + seconds
+    while len(unscored):
+        offsets = run_offsets(unscored["series_id"])
+        rows = fleet.rows_of(unscored["series_id"][offsets[:-1]])
+        # Catch-up does better on a longer stretch, as it compacts the days that later fits read.
+        is_short = unscored["time"][offsets[1:] - 1] - unscored["time"][offsets[:-1]] < DAY
+        learn_now(tx, fleet, rows[is_short], deadline)
+        is_ready = np.repeat([row in fleet.fits for row in rows.tolist()], np.diff(offsets))
+        given_up.append(unscored.compress(~is_ready))
+        unscored = _score(tx, fleet, settings, unscored.compress(is_ready))
+    return np.concatenate([unscored, *given_up])
 
 
 def _score(tx: Transaction, fleet: Fleet, settings: Settings, arrivals: Records) -> Records:

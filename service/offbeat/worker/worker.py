@@ -26,6 +26,7 @@ from offbeat.worker.turns import take_next_turn
 
 _CATCH_UPS_A_ROUND = 20
 _BACKLOG_BELOW = MINUTE
+SECONDS_FOR_FITS = {"resident": 0.25, "once": 30, "import": 30}  # In a tick, while alerts wait.
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ class Worker:
     def tick(self) -> Ticked:
         started = time.monotonic()
         with self._changing_models() as tx:
-            ticked = tick(tx, self.fleet, self.rhythms, self.settings, self.leases)
+            ticked = tick(tx, self.fleet, self.rhythms, self.settings, self.leases, SECONDS_FOR_FITS[self.kind])
         self._ticked_at = time.monotonic()
         if any(ticked):
             self.tick_seconds = self._ticked_at - started

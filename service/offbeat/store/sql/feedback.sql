@@ -58,8 +58,8 @@ WHERE i.id = new.id AND i.id = ANY(ARRAY(
     SELECT id FROM offbeat.incident_records WHERE id = ANY(%(ids)b::bigint[]) FOR NO KEY UPDATE SKIP LOCKED))
 
 -- name: read_verdict_spans
-SELECT verdict, offbeat.micros(since) AS since, offbeat.micros(until) AS until
-FROM offbeat.verdicts WHERE series_id = %(series_id)s AND is_rise IS NOT NULL ORDER BY since
+SELECT series_id, verdict, offbeat.micros(since) AS since, offbeat.micros(until) AS until
+FROM offbeat.verdicts WHERE series_id = ANY(%(ids)b::bigint[]) AND is_rise IS NOT NULL ORDER BY since
 
 -- name: replay_for_verdict
 INSERT INTO offbeat.replay_requests

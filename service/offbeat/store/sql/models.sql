@@ -26,7 +26,8 @@ WITH profile AS (
 )
 DELETE FROM offbeat.checkpoints WHERE series_id = %(series_id)s AND through > offbeat.moment(%(through)s)
 
--- name: save_profile
+-- name: save_profiles
 INSERT INTO offbeat.profiles (series_id, fitted_through, description)
-VALUES (%(series_id)s, offbeat.moment(%(through)s), %(description)s::jsonb)
+SELECT id, offbeat.moment(through), description::jsonb
+FROM unnest(%(ids)b::bigint[], %(through)b::bigint[], %(descriptions)b::text[]) AS given (id, through, description)
 ON CONFLICT (series_id) DO UPDATE SET fitted_through = excluded.fitted_through, description = excluded.description

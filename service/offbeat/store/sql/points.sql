@@ -28,16 +28,15 @@ DELETE FROM offbeat.chunks USING span WHERE series_id = %(series_id)s AND day > 
 
 -- name: read_day_summaries
 -- Every day before the first one that is still in packs has a summary.
-WITH edge AS (
-    SELECT greatest(offbeat.moment(%(since)s), date_trunc('day', least(offbeat.moment(%(through)s), first_time))) AS day
-    FROM offbeat.recent_span(%(series_id)s)
-)
-SELECT offbeat.micros(edge.day) AS uncovered_since, ARRAY(
-    SELECT s.slots
-    FROM offbeat.day_summaries s
-    WHERE s.series_id = %(series_id)s AND s.day >= offbeat.moment(%(since)s) AND s.day < edge.day ORDER BY s.day
+SELECT offbeat.micros(edge) AS uncovered_since, ARRAY(
+    SELECT slots FROM offbeat.day_summaries WHERE series_id = id AND day >= offbeat.moment(since) AND day < edge ORDER BY day
 ) AS days
-FROM edge
+FROM unnest(%(series_ids)b::bigint[], %(since)b::bigint[], %(through)b::bigint[]) WITH ORDINALITY AS wanted (id, since, through, place),
+LATERAL (
+    SELECT greatest(offbeat.moment(since), date_trunc('day', least(offbeat.moment(through), first_time))) AS edge
+    FROM offbeat.recent_span(id) OFFSET 0
+) packed
+ORDER BY place
 
 -- name: find_finished_days
 -- For a page of series, the oldest day in packs, if the series has moved on from it by more than most late samples are.
