@@ -26,7 +26,7 @@ def _work(engine: Engine, shape: int) -> float:
     started = time.perf_counter()
     frame = pd.read_sql(f"SELECT time, value FROM textbook_samples WHERE series = {shape} ORDER BY time", engine)
     frame["cma"], frame["ema"] = frame.value.expanding().mean(), frame.value.ewm(span=50, adjust=False).mean()
-    parts = STL(frame.value, period=1440).fit()
+    parts = STL(frame.value, period=1440, trend_jump=280, low_pass_jump=145).fit()  # R's jumps; without, far slower.
     frame["trend"], frame["seasonal"] = parts.trend, parts.seasonal
     scaled = (parts.resid / parts.resid.std()).to_frame()
     frame["anomaly"] = OneClassSVM(nu=0.01, gamma=0.01).fit_predict(scaled) < 0

@@ -9,7 +9,6 @@ from offbeat.detect.summary import SLOT
 from offbeat.runs import runs
 from offbeat.store import binary
 from offbeat.store.binary import Records
-from offbeat.store.database import Transaction
 from offbeat.units import DAY, day_start
 
 _WORDS = SLOT.itemsize // 8

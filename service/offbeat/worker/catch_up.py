@@ -93,7 +93,8 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     replayed_incidents = [found(series_id, incident, live_times) for incident in incidents]
     reconcile_incidents(tx, settings, series_id, replayed_incidents, after, end, cut.at)
     _pass_on_to_derived(tx, series, policy, samples, since)
-    save_profiles(tx, {series_id: fit for fit in fits if not fit.error})  # The last of them.
+    if good := [fit for fit in fits if not fit.error]:
+        save_profiles(tx, {series_id: good[-1]})
     save_statuses(tx, [status_row(series_id, model[0], policy.rule, fits[-1] if fits else None)])
     tx.run("end_catch_up_turn", series_id=series_id, done=end == FAR_FUTURE, stale_since=max(since, end))
 

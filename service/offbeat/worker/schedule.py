@@ -24,6 +24,10 @@ from offbeat.worker.worker import Worker
 
 _BEAT_SECONDS = 2
 _SECONDS_A_RUN = 1  # How long a job with more to do keeps its thread before the others on it get a turn.
+_REST_AFTER_SECONDS = 15
+_RESTING_SECONDS = 10
+# The others answer to outsiders: to other workers, to sources, or to a changed file.
+_MAY_REST = {"learn", "buckets", "catch-up", "no data", "pulled rhythms"}
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +41,25 @@ class _Schedule:
         self._waking = threading.Lock()
         self.at_exit = ExitStack()
         self._faults: dict[str, str] = {}
+        self._usual_seconds: dict[str, float] = {}
+        self._busy_at, self._is_resting = time.monotonic(), False
 
     def add(self, name: str, seconds: float, job: Callable[[], object], executor: str = "default") -> None:
         """A job that returns True has more to do, and runs again at once."""
         options = {"id": name, "seconds": seconds, "executor": executor, "next_run_time": datetime.now(UTC)}
         self._scheduler.add_job(self._run, "interval", (name, job, executor != "default"), **options)
+        self._usual_seconds[name] = seconds
+
+    def pace(self, is_busy: bool) -> None:
+        """While no samples come, the jobs that mostly follow them look for work less often."""
+        self._busy_at = time.monotonic() if is_busy else self._busy_at
+        should_rest = time.monotonic() - self._busy_at > _REST_AFTER_SECONDS
+        with self._waking:
+            if should_rest != self._is_resting and not self._stopping.is_set():
+                self._is_resting = should_rest
+                for name in _MAY_REST:
+                    seconds = _RESTING_SECONDS if should_rest else self._usual_seconds[name]
+                    self._scheduler.reschedule_job(name, trigger="interval", seconds=seconds)
 
     def wake(self, name: str) -> None:
         # Not during shutdown, which holds the scheduler's lock while it waits for the jobs.
@@ -100,6 +118,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
 
         def tick() -> bool:
             ticked = worker.tick()
+            schedule.pace(any(ticked))
             if ticked.held_back:
                 schedule.wake("catch-up")
             if ticked.scored:

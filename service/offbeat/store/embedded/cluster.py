@@ -22,9 +22,9 @@ work_mem = 16MB
 random_page_cost = 1.1
 jit = off                             # compiling takes longer than these queries run
 checkpoint_timeout = 15min            # fewer checkpoints write fewer full pages to the WAL
-max_wal_size = 2GB
+max_wal_size = 8GB                    # what a million series write between two checkpoints
 log_checkpoints = off
-autovacuum_naptime = 10s              # the inbox turns over every second
+autovacuum_naptime = 30s              # the queues turn over every second
 autovacuum_vacuum_cost_limit = 2000
 """
 

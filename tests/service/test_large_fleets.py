@@ -1,0 +1,89 @@
+"""What keeps a large fleet's work spread out, shown on a small one."""
+
+import numpy as np
+
+from offbeat.store import inbox
+from offbeat.units import MINUTE
+from offbeat.worker import fleet, housekeeping, restore
+from offbeat.worker.restore import CHECKPOINT_EVERY
+from tests.support.series import END, daily
+
+ONE_EACH = """
+INSERT INTO offbeat.inbox (metric, labels, time, value)
+SELECT 'load', jsonb_build_object('host', n), offbeat.moment(%s), 100 + sin(n * %s) FROM generate_series(1, %s) n
+"""
+
+
+def send_minute(service, minute, series):
+    service.sql(ONE_EACH, END - (200 - minute) * MINUTE, minute + 1, series)
+
+
+def test_series_that_arrive_together_share_packs(service):
+    send_minute(service, 0, 299)
+    service.score()
+    assert service.sql("SELECT count(*) FROM offbeat.series WHERE id = (labels ->> 'host')::int") == [(299,)]
+    assert service.sql("SELECT count(*) FROM offbeat.shared_packs") == [(10,)]
+
+
+def test_series_that_start_together_neither_learn_nor_are_checkpointed_together(service):
+    service.configure("[[rule]]\nwatch = false\nmatch = '{host=~\"...\"}'")  # Those from 100 on never learn.
+    for minute in range(CHECKPOINT_EVERY):
+        send_minute(service, minute, 255)
+        if minute >= CHECKPOINT_EVERY - 5:
+            service.worker.tick()
+    moments = "SELECT count(DISTINCT through) FROM offbeat.checkpoints WHERE series_id >= 100"
+    assert service.sql(moments) == [(3,)]
+    [fits] = service.sql("SELECT count(*) AS series, count(DISTINCT fitted_through) AS moments FROM offbeat.profiles")
+    assert fits.moments > fits.series / 3 > 10
+
+
+def test_a_restart_loads_many_series_in_parts_and_goes_on_exactly(service, monkeypatch):
+    monkeypatch.setattr(restore, "_SERIES_AT_ONCE", 2)
+    fleet_values = {f"load{seed}": daily(2, seed=seed) for seed in range(5)}
+    for part in (slice(0, -60), slice(-60, -20), slice(-20, -18), slice(-18, None)):
+        for metric, (times, values) in fleet_values.items():
+            service.insert(metric, times[part], values[part])
+        assert service.worker.tick().held_back == (part.start == 0)
+        service.score()
+        service.stop()
+    for metric, (times, values) in fleet_values.items():
+        service.assert_equals_backtest(metric, times, values)
+
+
+def test_past_a_few_finished_fits_only_those_needed_soon_are_run(service):
+    times, values = daily(3)
+    for stop in range(len(times) - 144, len(times), 12):  # Until one has been asked for and does not yet apply.
+        service.insert("load", times[:stop], values[:stop])
+        service.score()
+        if service.worker.fleet.models["fit_through"].max(initial=0) > 0 and service.worker.fleet.held_rows().size:
+            break
+    held = service.worker.fleet
+    applies = int(held.models["fit_applies"].max())
+    held.fits.update(dict.fromkeys(range(1000, 2000)))
+    assert held.next_wanted_fits(applies - fleet.FITS_AHEAD - 1, 10) == []
+    assert held.next_wanted_fits(applies - fleet.FITS_AHEAD, 10) == held.held_rows().tolist()
+
+
+def test_a_large_backlog_is_drained_in_few_parts_and_in_order(service, monkeypatch):
+    monkeypatch.setattr(inbox, "MOST_A_DRAIN", 5)
+    times = END + np.arange(-300, 0) * MINUTE
+    service.configure("[[rule]]\nwatch = false")
+    service.insert("load", times, np.zeros(300))
+    service.insert("load", times[-1], 7)
+    ticks = 1
+    while service.worker.tick().more_waits:
+        ticks += 1
+    service.score()
+    assert 10 < ticks < 40
+    assert service.points("load").value.tolist() == [0] * 299 + [7]
+
+
+def test_compaction_goes_round_all_pages(service, monkeypatch):
+    monkeypatch.setattr(housekeeping, "_SERIES_A_PAGE", 2)
+    monkeypatch.setattr(housekeeping, "_DAYS_A_TURN", 1)
+    service.configure("[[rule]]\nwatch = false")
+    for number in range(5):
+        service.insert(f"load{number}", *daily(2))
+    service.score()
+    service.compact()
+    assert service.sql("SELECT count(*) FROM offbeat.chunks GROUP BY series_id") == [(2,)] * 5
