@@ -172,3 +172,35 @@ def test_a_bad_channel_names_the_cause_and_not_the_url(table, cause, caplog):
     with pytest.raises(OffbeatError, match=cause) as raised:
         read_channels([table])
     assert "hush" not in f"{raised.value} {caplog.text}"
+
+
+def test_an_alert_that_alertmanager_always_refuses_holds_up_no_other(desk, caplog):
+    with Peer() as peer:
+        peer.answer = lambda path, body, size: (400 if any(a["labels"]["host"] == "odd" for a in body) else 200, "")
+        desk.route(f"alertmanager+http://{peer.host}")
+        ids = [desk.open("load", {"host": host}) for host in ("a", "odd", "b", "c")]
+        desk.after()
+        desk.after(2 * MINUTE)  # All are sent again.
+        desk.close(ids[0])
+        desk.open("later", {"host": "d"})
+        desk.after()
+    latest = {alert["labels"]["host"]: alert["annotations"]["summary"] for body in peer.taken for alert in body}
+    assert {host: "Resolved" in text for host, text in latest.items()} == {
+        "a": True,
+        "b": False,
+        "c": False,
+        "d": False,
+    }
+    assert caplog.text.count("firing -> log: load odd rose to 9") == 1
+
+
+def test_an_alertmanager_that_refuses_everything_loses_nothing(desk, receiver):
+    desk.route(f"alertmanager+{receiver.url}")
+    receiver.status, incident = 400, desk.open()
+    desk.after()
+    desk.close(incident)
+    desk.after(6 * MINUTE)
+    receiver.status = 200
+    desk.after(6 * MINUTE)
+    assert receiver.accepted[0][0]["annotations"]["summary"] == "load rose to 9"
+    assert receiver.accepted[-1][0]["annotations"]["summary"].startswith("Resolved")

@@ -67,6 +67,7 @@ def test_alertmanager_gets_one_alert_a_series_again_after_a_restart_and_then_the
         ids = [desk.open("load", {"host": host, "odd-name": 'say "hi"\n', "empty": ""}) for host in "abcde"]
         desk.after()
         assert active() == list("abcde")
+        assert httpx.post(f"http://{address}/api/v2/alerts", json=[]).is_success  # Which shows that a channel works.
         passed_on = receiver.arrivals.get(timeout=30)
         assert passed_on["commonLabels"]["odd_name"] == 'say "hi"\n'
         desk.close(ids.pop())

@@ -26,6 +26,14 @@ class RefusedError(DeliveryError):
     """The channel turned this message down. Someone has to fix something first."""
 
 
+class UnwantedError(RefusedError):
+    """The channel works, and has taken all of the message but these alerts. Another try would only hold up the rest."""
+
+    def __init__(self, cause: str, alerts: list["Alert"]) -> None:
+        super().__init__(cause)
+        self.alerts = alerts
+
+
 @dataclass(frozen=True)
 class Alert:
     """One series in a message."""

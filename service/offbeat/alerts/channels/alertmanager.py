@@ -4,7 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from offbeat.alerts.channels.envelope import Envelope
-from offbeat.alerts.message import Alert
+from offbeat.alerts.message import Alert, RefusedError, UnwantedError
 from offbeat.units import MINUTE, to_datetime
 
 RESEND_EVERY = MINUTE
@@ -17,9 +17,31 @@ _LIFETIME = 90 * MINUTE
 
 
 def send(envelope: Envelope) -> None:
+    """All its messages keep one order, so one that it will never take must not wait for another try."""
+    try:
+        _post(envelope, envelope.message.alerts)
+    except RefusedError as error:
+        _post(envelope, [])  # If it refuses this too, the fault is the channel's.
+        if unwanted := _sift(envelope, envelope.message.alerts):
+            _post(envelope, [])  # Nor has it begun to refuse everything since.
+            raise UnwantedError(str(error), unwanted) from None
+
+
+def _sift(envelope: Envelope, alerts: list[Alert]) -> list[Alert]:
+    """Sends each half apart, and so on. Returns the alerts that are refused even alone."""
+    unwanted = []
+    for half in filter(None, (alerts[: len(alerts) // 2], alerts[len(alerts) // 2 :])):
+        try:
+            _post(envelope, half)
+        except RefusedError:
+            unwanted += half if len(half) == 1 else _sift(envelope, half)
+    return unwanted
+
+
+def _post(envelope: Envelope, alerts: list[Alert]) -> None:
     parts, now = urlsplit(envelope.channel.url), envelope.now
     url = parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
-    envelope.post(url, [as_posted(alert, now, rfc3339(now + _LIFETIME)) for alert in envelope.message.alerts])
+    envelope.post(url, [as_posted(alert, now, rfc3339(now + _LIFETIME)) for alert in alerts])
 
 
 def as_posted(alert: Alert, now: int, firing_until: str) -> dict[str, object]:

@@ -13,7 +13,7 @@ from sqlalchemy import Engine
 from offbeat.alerts.channels import PAUSE_SECONDS, Envelope, send
 from offbeat.alerts.channels.alertmanager import RESEND_EVERY
 from offbeat.alerts.chart import draw_chart, read_chart_points
-from offbeat.alerts.message import Alert, DeliveryError, Message, RetryLaterError
+from offbeat.alerts.message import Alert, DeliveryError, Message, RetryLaterError, UnwantedError
 from offbeat.alerts.on_call import read_now
 from offbeat.settings import Settings
 from offbeat.settings.alerting import LOG, channel_named
@@ -106,6 +106,13 @@ class Sender:
         try:
             if channel is not LOG:
                 send(Envelope(channel, message, delivery.id, settings.link_base, now, self._client, chart))
+        except UnwantedError as error:
+            log.error("%s refuses %d alert(s) (%s) while it takes others", name, len(error.alerts), error)
+            for alert in error.alerts if message.thread else ():
+                log.warning("%s -> log: %s", alert.status, alert.text)
+            with transaction(self._engine) as tx:
+                tx.run("finish_delivery", id=delivery.id, now=now, error=str(error))
+            return
         except DeliveryError as error:
             self._record_failure(name, delivery, message, error)
             return
@@ -145,4 +152,4 @@ class Sender:
 
 
 def _log_whole(message: Message) -> None:
-    log.warning("%s -> log: %s", message.news, message.text)
+    log.warning("%s -> log: %s", message.news, message.text.replace("\n", " "))
