@@ -34,10 +34,10 @@ def parse_duration(text: object) -> int:
     """
     if not isinstance(text, str) or not re.fullmatch(f"(?:{_PART})+", text):
         raise ValueError('expected a duration such as "90s", "15m", "1h30m" or "3d"')
-    micros = sum(round(float(amount) * _UNITS[unit]) for amount, unit in re.findall(_PART, text))
-    if micros > 36_500 * DAY:
+    parts = [float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, text)]
+    if sum(parts) > 36_500 * DAY:
         raise ValueError("expected a duration of at most 100 years")
-    return micros
+    return sum(map(round, parts))
 
 
 class Step(NamedTuple):

@@ -142,6 +142,17 @@ def test_another_encoding_has_to_be_named(read):
     assert read(content, encoding="cp1252")[0].labels == {"city": "Köln"}
 
 
+@pytest.mark.parametrize("time", ["0000-01-01", "9999-12-31 23:59:59-19:00"])
+def test_a_time_outside_the_years_1_to_9999_is_no_time(read, time):
+    with pytest.raises(OffbeatError, match="is not a time"):
+        read(CLEAN + f"{time},1\n" * 4)
+
+
+def test_labels_that_nest_without_end_are_refused(read):
+    with pytest.raises(OffbeatError, match="nested too deeply"):
+        read(f"time,metric,labels,value\n2024-01-30,m,{{}},1\n2024-01-31,m,{'[' * 50_000},1\n")
+
+
 def test_a_slip_is_skipped_and_shown(read):
     [series] = read(CLEAN + "2024-02-02,about 12\n2024-02-30,4\n")
     assert len(series.values) == 3

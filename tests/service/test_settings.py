@@ -54,6 +54,8 @@ def test_later_rules_override_earlier_ones(tmp_path):
         ("timezone = 'Mars/Olympus'", "expected a time zone"),
         ("port = 99999", "from 1 to 65535"),
         ("port = ", "not valid TOML"),
+        pytest.param("port = " + "[" * 5000, "not valid TOML", id="nested"),
+        ("data_dir = '~no-such-user/data'", "no home folder"),
         ("token = '${UNSET}'", "UNSET is not set"),
         ("[[notify]]\nurl = 'hooks.example/hush'", "must be an http"),
     ],

@@ -10,9 +10,10 @@ from offbeat.alerts.grouping import DIGEST, traits_of
 from offbeat.alerts.message import Alert, Message, Status
 from offbeat.alerts.on_call import RESOLVED_BY_HAND
 from offbeat.alerts.timing import FLAP_WINDOW, Step, Thread
-from offbeat.alerts.wording import grafana_link, moment, printable
+from offbeat.alerts.wording import grafana_link, moment
 from offbeat.selectors import METRIC_LABEL
 from offbeat.settings import Settings
+from offbeat.text import printable
 from offbeat.units import DAY, HOUR, MINUTE, describe_duration
 
 MOST_ALERTS = 1000

@@ -71,17 +71,6 @@ def grafana_link(grafana_url: str | None, series_id: int, since: int, until: int
     return f"{grafana_url.rstrip('/')}/d/offbeat-series?{view}" if grafana_url else None
 
 
-def printable(text: str) -> str:
-    r"""Users' text must not steer a terminal, or start a line of its own in a log or a header.
-
-    >>> print(printable("größe\x1b[2J"))
-    größe\x1b[2J
-    """
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
 def clip(text: str, most: int) -> str:
     """
     >>> clip("a long label", 7)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from offbeat.alerts.wording import printable
+from offbeat.text import printable
 
 
 def print_columns(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -14,6 +14,7 @@ from functools import partial
 from sqlalchemy import Engine
 
 from offbeat.cli.http_process import AwaitTurn, HttpProcess
+from offbeat.cli.logs import log_to_standard_error
 from offbeat.cli.options import settings_from
 from offbeat.errors import OffbeatError
 from offbeat.repeating import repeating
@@ -35,10 +36,7 @@ log = logging.getLogger(__name__)
 
 def behave_as_a_service(exit_code_on_signal: int = 0) -> None:
     """Log to standard error, and unwind cleanly on a signal."""
-    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("offbeat").setLevel(logging.INFO)
-    # It warns whenever a job is still running at its next turn, which is how a backlog is worked off.
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    log_to_standard_error()
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(exit_code_on_signal))
 

@@ -3,9 +3,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from offbeat.alerts.on_call import list_silences
-from offbeat.alerts.wording import printable
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.store.database import open_database, transaction
+from offbeat.text import printable
 from offbeat.units import HOUR, describe_duration
 from offbeat.worker.health import backlog_problem, is_alive, worker_problem
 

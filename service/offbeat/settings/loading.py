@@ -125,7 +125,7 @@ def _read_document(path: Path, environment: Mapping[str, str]) -> dict[str, Any]
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise OffbeatError(str(error.strerror)) from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise OffbeatError(f"not valid TOML in UTF-8: {error}") from error
     require_known(document, (*_PLAIN_KEYS, "notify", "rule", "source"))
     return {key: _expand(value, environment) for key, value in document.items()}
@@ -167,4 +167,7 @@ def _plain(key: str, value: object) -> Any:
         return Rule().updated({key: value}).timezone
     if key in ("public_url", "grafana_url", "heartbeat_url"):
         return web_url(key, value)
-    return Path(value).expanduser() if key in ("data_dir", "postgres_bin") else value
+    try:
+        return Path(value).expanduser() if key in ("data_dir", "postgres_bin") else value
+    except (RuntimeError, ValueError) as error:
+        raise OffbeatError(f"{key} = {value!r}: that user has no home folder") from error

@@ -1,7 +1,7 @@
 """`[[source]]` tables."""
 
-import math
 import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -99,7 +99,7 @@ def _period(written: object) -> int:
 
 
 def _volume(written: object) -> float:
-    if isinstance(written, bool) or not isinstance(written, int | float) or not 0 <= written < math.inf:
+    if isinstance(written, bool) or not isinstance(written, int | float) or not 0 <= written <= sys.float_info.max:
         raise ValueError("expected a number, 0 or more")
     return float(written)
 

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offbeat.errors import OffbeatError
+from offbeat.text import printable
 from offbeat.units import SECOND
 
 # The column that numbers a table's rows as its author sees them. No column of the user's is given such a name.
@@ -124,7 +125,7 @@ class Tally:
         >>> tally.notes()
         ['Skipped 2 empty cells (first in row 7).']
         """
-        return [f"{self._filled(sentence)}{example}." for sentence, example in self._examples.items()]
+        return [printable(f"{self._filled(sentence)}{example}.") for sentence, example in self._examples.items()]
 
     def _filled(self, sentence: str) -> str:
         number = self._counts[sentence]

@@ -74,6 +74,8 @@ def open_table(path: Path, options: FileOptions) -> Iterator[Table]:
             yield Table(stored, options)
     except OffbeatError as error:
         raise type(error)(f"{shown}: {error}") from error
+    except RecursionError as error:
+        raise OffbeatError(f"{shown}: its JSON is nested too deeply") from error
     except UnicodeError as error:
         encoding = options.encoding.removesuffix("-sig").upper()
         raise OffbeatError(f"{shown}: not {encoding} text; name its --encoding, such as cp1252 or utf-16") from error

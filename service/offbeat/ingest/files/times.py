@@ -18,7 +18,7 @@ _LEAST_EPOCH = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EXCEL_EPOCH = -25_569 * DAY
 _EXCEL_DAYS = (25_569, 60_000)  # 1970 to 2064.
-_EARLIEST, _LATEST = -719_000.0 * DAY, 2_932_000.0 * DAY  # The years 1 and 9999.
+_EARLIEST, _LATEST = -719_162 * DAY, 2_932_897 * DAY  # The start of year 1, and the end of 9999.
 
 # A fraction of fixed width parses eight times as fast as one of any width, so those come first.
 _CLOCKS = ("%H:%M:%S", "%H:%M:%S.%3f", "%H:%M:%S.%6f", "%H:%M:%S%.f", "%H:%M")
@@ -42,6 +42,11 @@ class TimeReader:
 
     def read(self, cells: pl.Series) -> pl.DataFrame:
         """`time` in microseconds, or null; and `local`, true where that is a wall clock's reading, in no zone yet."""
+        time, room_for_zone = pl.col("time"), pl.col("local").cast(pl.Int64) * DAY
+        in_range = time.is_between(_EARLIEST + room_for_zone, _LATEST - room_for_zone, closed="left")
+        return self._read(cells).with_columns(pl.when(in_range).then(time))
+
+    def _read(self, cells: pl.Series) -> pl.DataFrame:
         if cells.dtype.is_temporal():
             return _from_datetimes(cells)
         if self.format in _MICROS_IN:

@@ -104,7 +104,7 @@ class PrometheusReader(Reader):
                 if not warning.startswith("PromQL"):  # Those are about the query. Others mean that data is left out.
                     raise SourceError(f"the answer may be partial: {self.warning}")
             return self._series(reply["data"]["result"], instants)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             kind = TimedOutError if status == httpx.codes.GATEWAY_TIMEOUT else SourceError
             reason = httpx.codes.get_reason_phrase(status)
             raise kind(f"HTTP {status} {reason}, and no answer in the form of Prometheus' API") from None
