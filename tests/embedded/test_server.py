@@ -83,6 +83,7 @@ def test_it_is_private_to_its_user(data_dir):
     data_dir.parent.chmod(0o700)
     with embedded_postgres(data_dir) as url:
         assert ask(url, "SHOW listen_addresses") == ""
+        assert ask(url, "SHOW unix_socket_directories") == "."  # Inside the folder that is checked next.
         assert home_of(data_dir).path.stat().st_mode & 0o777 == 0o700
         assert data_dir.parent.stat().st_mode & 0o777 == 0o700
         assert home_of(data_dir).pid_file.stat().st_uid not in (0, pwd.getpwnam("nobody").pw_uid)

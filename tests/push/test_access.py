@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 
 import pytest
+from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 
 from offbeat.errors import OffbeatError
@@ -26,13 +27,23 @@ def visit(tmp_path):
     return client_for
 
 
+def routes_of(app):
+    """Pages too, which the API's description leaves out."""
+    routes = {
+        (m, re.sub(r"\{.+?\}", "1", route.path)) for route in iter_route_contexts(app.routes) for m in route.methods
+    }
+    assert routes >= {("POST", "/incidents/1"), ("GET", "/static/1/1"), ("POST", "/write"), ("GET", "/openapi.json")}
+    return routes
+
+
 def test_with_a_token_every_route_but_healthz_needs_it(visit):
     client = visit(token=TOKEN)
-    paths = client.get("/openapi.json", headers=BEARER).json()["paths"]
-    for path, methods in {**paths, "/openapi.json": ["get"], "/no-such-page": ["get"]}.items():
-        for method in methods:
-            reply = client.request(method, re.sub(r"\{\w+\}", "1", path))
-            assert reply.status_code == (503 if path == "/healthz" else 401), path
+    for method, path in routes_of(client.app) | {
+        ("GET", "/no-such-page"),
+        ("GET", "/healthz/"),
+        ("GET", "/healthz%2F.."),
+    }:
+        assert client.request(method, path).status_code == (503 if path == "/healthz" else 401), path
     assert client.get("/").headers["WWW-Authenticate"].startswith("Basic")
 
 
@@ -88,3 +99,14 @@ def test_a_changed_token_applies_at_once_and_a_lost_one_opens_nothing(visit):
     follow_settings(client.app, Settings)
     assert client.post("/change", headers={"Authorization": "Bearer old"}).status_code == 401
     assert client.post("/change", headers=BEARER).status_code == 200
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", "application/x-www-form-urlencoded", "multipart/form-data"])
+def test_what_a_browser_sends_from_another_site_without_asking_first_is_refused_on_every_route(visit, content_type):
+    client = visit()
+    for method, path in routes_of(client.app):
+        if method not in ("GET", "HEAD"):
+            headers = {"Origin": "https://other.example", "Content-Type": content_type}
+            assert client.request(method, path, headers=headers).status_code == 403, path
+        assert client.request(method, path, headers={"Host": "rebound.example:8470"}).status_code == 403, path
+        assert "Access-Control-Allow-Origin" not in client.options(path, headers={"Origin": "null"}).headers

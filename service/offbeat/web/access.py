@@ -40,9 +40,9 @@ class Gate:
 
 
 def _refusal(request: Request, settings: Settings) -> Response | None:
-    if request.scope["path"] == _OPEN_PATH:
-        return None
     if settings.token:
+        if request.scope["path"] == _OPEN_PATH:
+            return None
         if not any(hmac.compare_digest(offered, settings.token.encode()) for offered in _offered_tokens(request)):
             reason = "send OFFBEAT_TOKEN as `Authorization: Bearer`, or as the password of any user"
             return JSONResponse({"error": reason}, 401, _CHALLENGE)

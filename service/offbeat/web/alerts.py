@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from offbeat.alerts import on_call
 from offbeat.alerts.on_call import Incident, NoisyMetric
@@ -26,12 +26,12 @@ class Signed(BaseModel):
 
 
 class NewSilence(Signed):
-    match: str
-    duration: str | None = None
-    starts_at: str | None = None
+    match: str = Field(examples=['orders{country="DE"}'])
+    duration: str | None = Field(None, examples=["2h"])
+    starts_at: str | None = Field(None, examples=["2026-03-02 14:00"])
     ends_at: str | None = None
-    every: str | None = None
-    timezone: str | None = None
+    every: str | None = Field(None, examples=["mon-fri 22:00-06:00"])
+    timezone: str | None = Field(None, examples=["Europe/Berlin"])
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from offbeat.ingest.wire.influx import LineProtocolReader
 from offbeat.ingest.wire.otlp import OtlpReader
 from offbeat.ingest.wire.prometheus import RemoteWriteReader
 from offbeat.store.push import Committer, TryLaterError
+from offbeat.web.sizes import lift_body_limit
 
 MOST_BYTES_IN_FLIGHT = 256 * 2**20
 MOST_SECONDS_A_BODY = 120
@@ -76,6 +77,7 @@ class Intake:
 
     async def _body(self, request: Request) -> bytes:
         require_modest_size(int(request.headers.get("content-length", 0)))
+        lift_body_limit(request.scope)
         chunks = []
         try:
             async with asyncio.timeout(MOST_SECONDS_A_BODY):

@@ -14,6 +14,7 @@ from offbeat.errors import OffbeatError
 from offbeat.repeating import repeating
 from offbeat.settings import Settings
 from offbeat.web.app import create_app
+from offbeat.web.sizes import HeadLimit
 
 _SECONDS_BETWEEN_READS = 3
 _IDLE_SECONDS = 75  # Past the minute that senders and proxies commonly leave between requests.
@@ -26,7 +27,13 @@ def serve(engine: Engine, settings: Settings, read_settings: Callable[[], Settin
     app = create_app(engine, settings)
     follow_settings(app, read_settings)
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5, timeout_keep_alive=_IDLE_SECONDS
+        app,
+        http=HeadLimit,
+        log_config=None,
+        access_log=False,
+        ws="none",
+        timeout_graceful_shutdown=5,
+        timeout_keep_alive=_IDLE_SECONDS,
     )
     log.info("listening on %s", app.state.settings.link_base)
     with repeating(lambda: follow_settings(app, read_settings), _SECONDS_BETWEEN_READS):

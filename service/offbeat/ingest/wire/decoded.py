@@ -18,6 +18,7 @@ MOST_LABELS = 128
 # Influx and OTLP write labels once for many series, so a small body can spell far more than its size.
 MOST_NAME_BYTES = 128 * 2**20
 MOST_JSON_VALUES = 5_000_000
+MOST_PROTOBUF_PARTS = 4_000_000
 MOST_FAULTS_KEPT = 1000
 
 
@@ -68,7 +69,15 @@ class Collector:
         # The store turns away any time near these bounds, with its reason.
         self._times.append(time if FAR_PAST < time < FAR_FUTURE else FAR_PAST if time < 0 else FAR_FUTURE)
         self._values.append(value)
-        self._name_bytes += len(key)
+        self._count(len(key))
+
+    def refuse(self, metric: str, reason: str, name_bytes: int) -> None:
+        """A name that can't be stored has taken as long to put together as one that can."""
+        self.faults.add(metric, reason)
+        self._count(name_bytes)
+
+    def _count(self, name_bytes: int) -> None:
+        self._name_bytes += name_bytes
         if self._name_bytes > MOST_NAME_BYTES or len(self._keys) > MOST_SAMPLES:
             raise TooLargeError(f"{MOST_SAMPLES:,} samples, whose metrics and labels take {MOST_NAME_BYTES >> 20} MiB")
 

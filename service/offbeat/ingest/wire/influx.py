@@ -1,6 +1,7 @@
 """Influx line protocol. Each numeric or boolean field is a series."""
 
 import re
+from functools import lru_cache
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.wire.counters import Counters
@@ -52,27 +53,37 @@ class LineProtocolReader:
                     raise OffbeatError(f"field {_shown(field)}: {_shown(word)} is no number, boolean or quoted text")
                 key = self._keys.get((head, field)) or self._name(head, field)
             except OffbeatError as error:
-                collector.faults.add(head[:200].partition(b",")[0].decode(errors="replace"), str(error))
+                collector.refuse(head[:200].partition(b",")[0].decode(errors="replace"), str(error), len(head))
             else:
                 collector.add(key, time, float(number) if number else _BOOLEANS[word])
 
     def _name(self, head: bytes, field: bytes) -> bytes:
-        if len(head) > _MOST_HEAD_BYTES:
-            raise OffbeatError(f"a measurement and its tags take {len(head)} bytes")
+        if isinstance(named := _read_head(head), str):
+            raise OffbeatError(named)
         try:
-            measurement, *tags = _COMMA.split(head.decode())
-            field_name = _unescaped(field.decode())
+            (measurement, labels), field_name = named, _unescaped(field.decode())
         except UnicodeDecodeError as error:
-            raise OffbeatError(f"{_shown(head)} or its field is not UTF-8") from error
-        pairs = [[_unescaped(part) for part in _EQUALS.split(tag, 1)] for tag in tags]
-        labels = {pair[0]: pair[1] for pair in pairs if len(pair) == 2 and all(pair)}
-        if not measurement or len(labels) < len(tags):
-            raise OffbeatError(f"{_shown(head)}: expected a measurement, then tags as name=value, each name once")
-        measurement = re.sub(r"\\([ ,])", r"\1", measurement)
+            raise OffbeatError(f"field {_shown(field)} is not UTF-8") from error
         metric = measurement if field_name == "value" else f"{measurement}_{field_name}"
         key = self._keys[head, field] = checked_key(metric, labels)
         self._counters.note(key, _conventional_name(metric, field_name))
         return key
+
+
+@lru_cache(1)  # Once for all the fields of a line, which is why a fault is returned and not raised.
+def _read_head(head: bytes) -> tuple[str, dict[str, str]] | str:
+    """The measurement and its tags, or what is wrong with them."""
+    if len(head) > _MOST_HEAD_BYTES:
+        return f"a measurement and its tags take {len(head)} bytes"
+    try:
+        measurement, *tags = _COMMA.split(head.decode())
+    except UnicodeDecodeError:
+        return f"{_shown(head)} is not UTF-8"
+    pairs = [[_unescaped(part) for part in _EQUALS.split(tag, 1)] for tag in tags]
+    labels = {pair[0]: pair[1] for pair in pairs if len(pair) == 2 and all(pair)}
+    if not measurement or len(labels) < len(tags):
+        return f"{_shown(head)}: expected a measurement, then tags as name=value, each name once"
+    return re.sub(r"\\([ ,])", r"\1", measurement), labels
 
 
 def _conventional_name(metric: str, field: str) -> str:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from google.protobuf import descriptor_pool, message_factory, text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
 from offbeat.errors import OffbeatError
+from offbeat.ingest.wire.decoded import MOST_PROTOBUF_PARTS, TooLargeError
 
 _SCHEMA = """
 name: "wire.proto" syntax: "proto3"
@@ -48,6 +50,10 @@ Status = _message("Status")  # google.rpc.Status, the body of OTLP's errors.
 
 
 def parse_message(kind: Any, encoded: bytes) -> Any:
+    # Parsed, an empty message of two bytes takes a hundred. Each starts with a byte whose low three bits are 2.
+    is_large = len(encoded) > MOST_PROTOBUF_PARTS
+    if is_large and np.count_nonzero(np.frombuffer(encoded, np.uint8) & 7 == 2) > MOST_PROTOBUF_PARTS:
+        raise TooLargeError(f"about {MOST_PROTOBUF_PARTS:,} protobuf messages and strings")
     try:
         return kind.FromString(encoded)
     except DecodeError as error:

@@ -68,7 +68,7 @@ class OtlpReader:
                 try:
                     samples = _samples(metric.name, point, shared)
                 except OffbeatError as error:
-                    collector.faults.add(metric.name, str(error))
+                    collector.refuse(metric.name, str(error), sum(map(len, [metric.name, *shared, *shared.values()])))
                     continue
                 start, time = point.start_time_unix_nano // 1000, point.time_unix_nano // 1000
                 for key, value in samples:

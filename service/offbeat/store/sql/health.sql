@@ -23,8 +23,13 @@ SELECT (SELECT count(*) FROM offbeat.catch_ups WHERE NOT done) AS catching_up,
 SELECT status, count(*) AS series FROM offbeat.series GROUP BY status ORDER BY 2 DESC, 1
 
 -- name: count_rejected
-SELECT reason, count(*) AS samples FROM offbeat.rejected
-WHERE rejected_at > now() - interval '24 hours' GROUP BY reason ORDER BY 2 DESC, 1
+-- A reason may quote what was sent, so there is no end to them, and each would be a series of /metrics.
+SELECT CASE WHEN place <= 20 THEN reason ELSE 'other reasons' END AS reason, sum(samples)::bigint AS samples
+FROM (
+    SELECT reason, count(*) AS samples, row_number() OVER (ORDER BY count(*) DESC, reason) AS place
+    FROM offbeat.rejected WHERE rejected_at > now() - interval '24 hours' GROUP BY reason
+) counted
+GROUP BY 1 ORDER BY min(place)
 
 -- name: count_undelivered
 SELECT channel, count(*) AS messages, max(error) AS error, sum(attempts)::bigint AS failed_attempts,

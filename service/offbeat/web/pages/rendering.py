@@ -20,7 +20,6 @@ from offbeat.web.pages.assets import current_edition
 from offbeat.web.pages.windows import RANGES
 from offbeat.worker.health import worker_problem
 
-_MOST_FORM_BYTES = 1 << 20
 _HEADERS = {
     # The chart library sets styles inline.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;"
@@ -62,12 +61,7 @@ def back_to_page(request: Request, section: str) -> Response:
 
 
 async def _read_form(request: Request) -> dict[str, str]:
-    body = b""
-    async for part in request.stream():
-        body += part
-        if len(body) > _MOST_FORM_BYTES:
-            raise OffbeatError("the form is over 1 MB")
-    return dict(parse_qsl(body.decode(errors="replace")))
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
 
 
 Form = Annotated[dict[str, str], Depends(_read_form)]

@@ -1,0 +1,3 @@
+from tests.alerts.conftest import api
+
+__all__ = ["api"]
