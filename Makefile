@@ -17,7 +17,7 @@ endef
 # The tests already fill the cores, and threads in the linear algebra would only fight them.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: bench demo test test-all lint constraints
+.PHONY: bench demo test test-all fuzz lint constraints
 
 demo:
 	$(call prepare)
@@ -39,6 +39,13 @@ test-all:
 bench:
 	$(call prepare,test bench)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m benchmarks.scale $(BENCH)
+
+# Longer than the form in test-all, and with a new seed each time. `make fuzz FUZZ_SEED=N` repeats a run.
+FUZZ_EFFORT ?= 200
+FUZZ_SEED ?= $(shell date +%s)
+fuzz:
+	$(call prepare,test fuzz)
+	FUZZ_EFFORT=$(FUZZ_EFFORT) FUZZ_SEED=$(FUZZ_SEED) .venv/bin/python -m pytest -s tests/fuzz
 
 lint:
 	$(call prepare,--all-extras)
