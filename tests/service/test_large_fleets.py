@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from offbeat.settings import Settings
 from offbeat.store import inbox
+from offbeat.store.series import Series
 from offbeat.units import MINUTE
 from offbeat.worker import fleet, housekeeping, restore
 from offbeat.worker.restore import CHECKPOINT_EVERY
@@ -50,18 +52,17 @@ def test_a_restart_loads_many_series_in_parts_and_goes_on_exactly(service, monke
         service.assert_equals_backtest(metric, times, values)
 
 
-def test_past_a_few_finished_fits_only_those_needed_soon_are_run(service):
-    times, values = daily(3)
-    for stop in range(len(times) - 144, len(times), 12):  # Until one has been asked for and does not yet apply.
-        service.insert("load", times[:stop], values[:stop])
-        service.score()
-        if service.worker.fleet.models["fit_through"].max(initial=0) > 0 and service.worker.fleet.held_rows().size:
-            break
-    held = service.worker.fleet
-    applies = int(held.models["fit_applies"].max())
+def test_past_a_few_finished_fits_only_those_needed_soon_are_run():
+    held = fleet.Fleet(Settings())
+    catalogue = [Series(number, "load", {}, 0, 0, None, False, False, None, None) for number in (1, 2, 3)]
+    held.add(catalogue, Settings().policy_for("load", {}), {})
+    rows = held.held_rows()
+    held.models["fit_through"][rows], held.models["fit_applies"][rows] = 0, np.array([60, 10, 90]) * MINUTE
+    held.queue_fits(rows)
     held.fits.update(dict.fromkeys(range(1000, 2000)))
-    assert held.next_wanted_fits(applies - fleet.FITS_AHEAD - 1, 10) == []
-    assert held.next_wanted_fits(applies - fleet.FITS_AHEAD, 10) == held.held_rows().tolist()
+    assert held.next_wanted_fits(0, 10) == [rows[1]]
+    held.fits.clear()
+    assert held.next_wanted_fits(0, 10) == [rows[0], rows[2]]
 
 
 def test_a_large_backlog_is_drained_in_few_parts_and_in_order(service, monkeypatch):
