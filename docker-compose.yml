@@ -7,9 +7,9 @@ services:
     command:
       - postgres
       - --shared_buffers=256MB
-      - --max_wal_size=2GB
+      - --max_wal_size=4GB
       - --checkpoint_timeout=15min
-      - --autovacuum_naptime=10s
+      - --autovacuum_naptime=30s
       - --jit=off
     environment:
       POSTGRES_PASSWORD: &superuser-password ${POSTGRES_PASSWORD:?set it in .env, see docs/deploy.md}
