@@ -84,6 +84,7 @@ def test_migrations_at_once_are_safe_whatever_the_default_isolation(empty_databa
         *["migrate", "serve", "worker", "worker --once", "status", "incidents", "ack 1", "resolve 1", "silence"],
         *["feedback 1 normal", "import load.csv", "export {a='b'} --out x.csv", "analyze {a='b'}"],
         *["backtest {a='b'} --out x", "forecast {a='b'} --horizon 1 --out x", "backup x", "restore load.csv"],
+        *["relearn {a='b'}", "delete {a='b'} --yes"],
     ],
 )
 def test_every_command_refuses_a_newer_database(database_url, tmp_path, monkeypatch, line):

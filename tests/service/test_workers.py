@@ -3,6 +3,7 @@
 from contextlib import ExitStack, closing
 
 import numpy as np
+import psycopg
 import pytest
 
 from offbeat.store import leases
@@ -100,6 +101,24 @@ def test_a_worker_that_freezes_in_a_transaction_loses_it_and_its_shards(service,
     with pytest.raises(DATABASE_ERRORS):
         write()
     assert len(other.leases) == SHARD_COUNT
+
+
+def test_a_frozen_process_that_is_no_worker_gets_longer_and_a_users_session_is_spared(service, monkeypatch):
+    worker = service.new_worker("resident")
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0)
+
+    def sessions():
+        leases.end_frozen_transactions(worker.engine, worker.id)
+        return service.sql("SELECT FROM pg_locks WHERE relation = 'offbeat.acks'::regclass AND pid = %s", pid)
+
+    with psycopg.connect(service.url) as user, closing(psycopg.connect(service.url, application_name="offbeat")) as own:
+        pid = own.info.backend_pid
+        for connection in (user, own):
+            connection.execute("TABLE offbeat.acks")
+        assert sessions()
+        monkeypatch.setattr(leases, "MOST_IDLE_SECONDS", 0)
+        wait_for("its end", lambda: not sessions(), 30)
+        user.execute("TABLE offbeat.acks")
 
 
 def test_a_slow_transaction_of_a_live_worker_is_left_alone(service, monkeypatch):

@@ -19,6 +19,7 @@ from offbeat.store.binary import Int64ArrayDumper
 from offbeat.store.embedded import embedded_postgres
 
 REVISION = "0001"
+MOST_IDLE_SECONDS = 120  # Within a transaction.
 DATABASE_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)  # Worth another try.
 
@@ -27,7 +28,10 @@ _OLDEST_SERVER = 15
 _OUTAGES = ("08", "25006", "25P03", "53100", "53300", "57P", "58")
 # All of it is local to the transaction, so that it holds behind a pooler. The time-out frees what a frozen
 # process has locked; JIT would spend longer compiling the bulk reads than they take.
-_PREAMBLE = "SET LOCAL jit = off; SET LOCAL timezone = 'UTC'; SET LOCAL idle_in_transaction_session_timeout = '2min'"
+_PREAMBLE = (
+    "SET LOCAL jit = off; SET LOCAL timezone = 'UTC';"
+    f" SET LOCAL idle_in_transaction_session_timeout = '{MOST_IDLE_SECONDS}s'"
+)
 # Unless the URL says otherwise: a server that vanishes must not hang a job for the system's quarter of an hour.
 _CONNECTION_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 10}
 

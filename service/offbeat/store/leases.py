@@ -9,7 +9,7 @@ from typing import Literal
 from sqlalchemy import Engine
 
 from offbeat.errors import OffbeatError
-from offbeat.store.database import Transaction, transaction
+from offbeat.store.database import MOST_IDLE_SECONDS, Transaction, transaction
 
 SHARD_COUNT = 16
 LEASE_SECONDS = 8
@@ -34,9 +34,10 @@ def beat(
 
 
 def end_frozen_transactions(engine: Engine, worker_id: int) -> None:
-    """Those of other workers. Not a part of `rebalance`, which may wait for a tick that waits for their locks."""
+    """Those of other processes. Not a part of `rebalance`, which may wait for a tick that waits for their locks."""
     with transaction(engine) as tx:
-        tx.run("end_frozen_transactions", worker_id=worker_id, lease_seconds=LEASE_SECONDS)
+        limits = {"lease_seconds": LEASE_SECONDS, "most_idle_seconds": MOST_IDLE_SECONDS}
+        tx.run("end_frozen_transactions", worker_id=worker_id, **limits)
 
 
 def _name() -> str:

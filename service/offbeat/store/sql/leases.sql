@@ -15,14 +15,18 @@ SET seen_at = now(), rules_digest = excluded.rules_digest, tick_seconds = %(tick
 
 -- name: end_frozen_transactions
 -- Their locks would keep a frozen worker's shards from changing hands, and no time-out ends one that stands in a COPY.
-SELECT pg_terminate_backend(session.pid)
-FROM offbeat.workers w, LATERAL (
-    SELECT pid FROM pg_stat_activity
-    WHERE application_name = 'offbeat worker ' || w.id AND datname = current_database() AND usename = current_user
-      AND wait_event_type = 'Client' AND state_change <= statement_timestamp() - make_interval(secs => %(lease_seconds)s)
-    OFFSET 0
-) session
-WHERE w.id <> %(worker_id)s AND w.stopped_at IS NULL AND w.seen_at <= now() - make_interval(secs => %(lease_seconds)s)
+-- A process that is no worker has no heartbeat to judge it by, so it gets longer.
+SELECT pg_terminate_backend(pid)
+FROM pg_stat_activity
+WHERE datname = current_database() AND usename = current_user AND xact_start IS NOT NULL AND wait_event_type = 'Client'
+  AND state_change <= statement_timestamp() - make_interval(secs => CASE
+      WHEN application_name = 'offbeat' THEN %(most_idle_seconds)s
+      WHEN application_name IN (
+          SELECT 'offbeat worker ' || id FROM offbeat.workers
+          WHERE id <> %(worker_id)s AND seen_at <= now() - make_interval(secs => %(lease_seconds)s)
+      ) THEN %(lease_seconds)s
+  END)
+  AND pid <> pg_backend_pid()
 
 -- name: stop_worker
 WITH freed AS (
