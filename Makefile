@@ -17,7 +17,7 @@ endef
 # The tests already fill the cores, and threads in the linear algebra would only fight them.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: bench demo test test-all fuzz lint constraints
+.PHONY: bench chaos demo test test-all fuzz lint constraints
 
 demo:
 	$(call prepare)
@@ -46,6 +46,11 @@ FUZZ_SEED ?= $(shell date +%s)
 fuzz:
 	$(call prepare,test fuzz)
 	FUZZ_EFFORT=$(FUZZ_EFFORT) FUZZ_SEED=$(FUZZ_SEED) .venv/bin/python -m pytest -s tests/fuzz
+
+# It needs root, to mount the disk that it fills. See docs/recovery.md.
+chaos:
+	$(call prepare,test)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m tests.chaos --faults $(or $(FAULTS),200) --seed $(or $(SEED),1)
 
 lint:
 	$(call prepare,--all-extras)
