@@ -2,7 +2,10 @@
 
 import gc
 import logging
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from subprocess import DEVNULL, Popen
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +19,7 @@ log = logging.getLogger(__name__)
 class _Announcer(event.Listener):
     def __init__(self) -> None:
         self.notice: str | None = "compiling offbeat's fast code, which takes some seconds and is kept for later runs"
+        self.next_time: list[Callable[[], None]] = []
         self._depth = 0
         self._was_collecting = False
 
@@ -26,6 +30,8 @@ class _Announcer(event.Listener):
             if self.notice:
                 log.warning(self.notice)
             self.notice, self._depth, self._was_collecting = None, 1, gc.isenabled()
+            while self.next_time:
+                self.next_time.pop()()
             gc.disable()  # Collecting would take a tenth of the time.
 
     def on_end(self, _: event.Event) -> None:
@@ -36,6 +42,22 @@ class _Announcer(event.Listener):
 
 _announcer = _Announcer()
 event.register("numba:compile", _announcer)
+
+
+@contextmanager
+def compiling_alongside(warm_up: Callable[[], None]) -> Iterator[None]:
+    """If the block has to compile, another process runs `warm_up` meanwhile, which leaves its part in the cache."""
+
+    def start() -> None:
+        script = f"import sys; sys.path = sys.argv[1:]; import {warm_up.__module__} as m; m.{warm_up.__name__}()"
+        with suppress(OSError):  # This process then compiles it all.
+            command = [sys.executable, "-c", script, *sys.path]
+            stack.enter_context(Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
+
+    with ExitStack() as stack:
+        stack.callback(_announcer.next_time.clear)
+        _announcer.next_time.append(start)
+        yield
 
 
 def compiled(function: Function, **options: bool | str) -> Function:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from offbeat.detect.local_time import local_times
-from offbeat.detect.seasons import MONTHLY, YEARLY, locate_all
+from offbeat.detect.seasons import MONTHLY, YEARLY, locate
 from offbeat.units import DAY, HOUR, MINUTE, SECOND, WEEK, to_datetime
 from tests.detect.scenes import daily_wave, every, noise, run
 
@@ -74,11 +74,10 @@ def test_the_stationarity_verdict_chooses_the_model():
 
 def test_months_and_years_agree_with_pandas_across_leap_days():
     days = pd.date_range("1896-01-01", "2104-12-31", unit="us")
-    times, holiday = days.asi8.copy(), np.zeros(len(days), bool)
-    months, phases, _ = locate_all(MONTHLY, 0, times, times, holiday)
+    months, phases, _ = np.array([locate(MONTHLY, 0, time, time, False) for time in days.asi8.tolist()]).T
     assert (months == 12 * days.year + days.month - 1).all()
     assert ((np.rint(phases * 31) == 30) == days.is_month_end).all()
-    assert (locate_all(YEARLY, 0, times, times, holiday)[0] == days.year).all()
+    assert [locate(YEARLY, 0, time, time, False)[0] for time in days.asi8.tolist()] == days.year.tolist()
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Lord_Howe", "America/St_Johns"])

@@ -1,6 +1,5 @@
 """Splits a series' slots into a trend, the seasons that prove themselves on held-out data, and the rest."""
 
-import cmath
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from offbeat.analysis.period import find_period
 from offbeat.detect.local_time import local_times, on_holiday
 from offbeat.detect.model import MAX_SEASONS, TABLE_SIZE
 from offbeat.detect.ranks import capped_sizes, median
-from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTH_BINS, MONTHLY, WEEKLY, YEARLY, locate_all
+from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTH_BINS, MONTHLY, WEEKLY, YEARLY
 from offbeat.detect.shapes import fit_shape
 from offbeat.detect.summary import SLOT_MICROS
 from offbeat.rules import Rule
@@ -161,21 +160,11 @@ def _free_period(timeline: Timeline, values: Floats) -> int | None:
 
 
 def _fit_season(timeline: Timeline, values: Floats, kind: int, period: int, bins: int) -> Season | None:
-    cycles, phases, parts = locate_all(kind, period, timeline.times, timeline.local, timeline.holiday)
-    positions = phases * bins
-    turn = complex(np.exp(2j * np.pi * positions[-64:]).sum()) / min(len(positions), 64)
-    shift = round(cmath.phase(turn) / (2 * np.pi), 6) % 1 if abs(turn) > 0.5 else 0.5
-    places = np.rint(positions - shift).astype(np.int64)
-    places -= places // bins * bins  # Several times faster than %.
-    held_out, tables = np.empty(len(values)), []
-    for part in range(2 if kind == DAILY_SPLIT else 1):
-        chosen = parts == part if kind == DAILY_SPLIT else slice(None)
-        if not len(own_cycles := cycles[chosen]):
-            return None
-        table, held_out[chosen] = fit_shape(own_cycles, places[chosen], values[chosen], bins)
-        tables.append(table)
-    coarse = kind != MONTHLY and (timeline.dense or abs(turn) < 0.95)
-    return Season(kind, period, bins, shift, bool(coarse), np.concatenate(tables), held_out)
+    shape = fit_shape(kind, period, bins, timeline.times, timeline.local, timeline.holiday, values)
+    if shape is None:
+        return None
+    coarse = kind != MONTHLY and (timeline.dense or shape.alignment < 0.95)
+    return Season(kind, period, bins, shape.shift, coarse, shape.table, shape.held_out)
 
 
 def _improves(before: Floats, after: Floats) -> bool:

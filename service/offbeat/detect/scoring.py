@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from offbeat.compiling import compiling_alongside
+from offbeat.detect import shapes
 from offbeat.detect.kernel import score_all
 from offbeat.detect.limits import new_scratch
 from offbeat.detect.model import PROFILE, new_models
 from offbeat.detect.records import INCIDENT, RESULT, VERDICT, Ending, Status
 from offbeat.detect.rulebook import Rulebook
-from offbeat.detect.seasons import DAILY, locate_all
-from offbeat.detect.shapes import fit_shape
 from offbeat.detect.tails import MIN_BLOCKS
 from offbeat.rules import Rule
-from offbeat.units import DAY, describe_duration
+from offbeat.units import describe_duration
 
 __all__ = ["Rulebook", "Scored", "score", "waiting_for", "warm_up"]
 
@@ -90,9 +90,9 @@ def warm_up() -> None:
     """Compiles the kernels, or loads them from numba's cache."""
     rulebook, zero = Rulebook(), np.zeros(1, np.int64)
     rule_ids = np.array([rulebook.index(Rule())])
-    score(new_models(1), zero, rule_ids, rulebook, np.arange(2), zero, np.zeros(1), np.zeros(0, PROFILE), zero - 1)
-    locate_all(DAILY, DAY, zero, zero, np.zeros(1, np.bool_))
-    fit_shape(zero, zero, np.zeros(1), 1)
+    with compiling_alongside(shapes.warm_up):
+        score(new_models(1), zero, rule_ids, rulebook, np.arange(2), zero, np.zeros(1), np.zeros(0, PROFILE), zero - 1)
+    shapes.warm_up()
 
 
 def waiting_for(model: np.void) -> str:

@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from offbeat.detect.compiled import entry_point, step
+from offbeat.detect.compiled import step
 from offbeat.detect.model import NOISE_BINS
 from offbeat.detect.packing import rounding, unpack
 from offbeat.units import DAY, HOUR, WEEK
@@ -92,27 +91,3 @@ def noise_at(profile: np.void, local: int) -> float:
     before, after = profile["noise"][below % NOISE_BINS], profile["noise"][(below + 1) % NOISE_BINS]
     noise: float = before + (position - below) * (after - before)
     return noise
-
-
-@entry_point
-def _locate_all(
-    kind: int,
-    period: int,
-    times: NDArray[np.int64],
-    local: NDArray[np.int64],
-    holiday: NDArray[np.bool_],
-    cycles: NDArray[np.int64],
-    phases: NDArray[np.float64],
-    parts: NDArray[np.int64],
-) -> None:
-    for i in range(len(times)):
-        cycles[i], phases[i], parts[i] = locate(kind, period, times[i], local[i], holiday[i])
-
-
-def locate_all(
-    kind: int, period: int, times: NDArray[np.int64], local: NDArray[np.int64], holiday: NDArray[np.bool_]
-) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.int64]]:
-    """`locate` for arrays."""
-    located = np.empty(len(times), np.int64), np.empty(len(times)), np.empty(len(times), np.int64)
-    _locate_all(kind, period, times, local, holiday, *located)
-    return located

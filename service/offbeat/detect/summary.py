@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.detect.lessons import Lessons
+from offbeat.runs import run_offsets
 from offbeat.units import DAY, MINUTE
 
 SLOT_MICROS = 5 * MINUTE
@@ -30,9 +31,9 @@ def summarise(times: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[
     """
     if not len(times):
         return np.zeros(0, SLOT)
-    ends = np.append(np.flatnonzero(np.diff(times // SLOT_MICROS)) + 1, len(times))
-    starts = np.append(0, ends[:-1])
-    bounded = np.clip(values, -LARGEST_VALUE, LARGEST_VALUE)
+    offsets = run_offsets(times // SLOT_MICROS)
+    starts, ends = offsets[:-1], offsets[1:]
+    bounded = np.minimum(np.maximum(values, -LARGEST_VALUE), LARGEST_VALUE)
     slots = np.zeros(len(starts), SLOT)
     slots["time"] = times[ends - 1]
     slots["value"] = bounded[ends - 1]
@@ -61,8 +62,8 @@ class History:
         cut = through // SLOT_MICROS * SLOT_MICROS
         if not len(self.times) or through < self.times[0] // DAY * DAY:
             cut = through + 1
-        first, last = np.searchsorted(self._slot_times, [since, cut])
-        start, stop = np.searchsorted(self.times, [max(since, cut), through + 1])
+        first, last = self._slot_times.searchsorted([since, cut])
+        start, stop = self.times.searchsorted([max(since, cut), through + 1])
         return join_slots(self._slots[first:last], summarise(self.times[start:stop], self.values[start:stop]))
 
 
