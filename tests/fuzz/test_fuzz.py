@@ -20,6 +20,7 @@ def test_every_parser_reads_its_input_or_refuses_it_in_a_line():
     assert subprocess.run(command, cwd=Path(__file__).parents[2], env=environment(PYTHONHASHSEED="0")).returncode == 0
 
 
+@pytest.mark.real_clock
 def test_the_api_never_fails_and_answers_as_it_is_described(service, tmp_path):
     add_incident(service, add_series(service, "orders"), "detector", "drop", "orders dropped")
     service.score()

@@ -101,5 +101,5 @@ def test_a_server_with_a_cap_on_its_memory_refuses_what_is_too_large_and_goes_on
             connection.sendall(b"GET / HTTP/1.1\r\nEndless: ".ljust(MOST_HEAD_BYTES + 1, b"x"))
             assert b"headers may take at most" in connection.recv(1000)
 
-        samples = [{"metric": "m", "labels": {"n": str(n)}, "value": 1} for n in range(10_000)]
+        samples = [{"metric": "m", "labels": {"n": str(n)}, "time": NOON_NS, "value": 1} for n in range(10_000)]
         assert client.post(f"{address}/api/v1/samples", json=samples).json() == {"accepted": 10_000, "rejected": 0}

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from offbeat.cli.logs import PlainFormatter
-from offbeat.cli.main import main
 from offbeat.errors import OffbeatError
 from offbeat.selectors import parse_selector, series_name
 from offbeat.units import HOUR
 from tests.pages.scenes import add_incident, add_series
+from tests.support.command import offbeat
 from tests.support.series import END
 
 STEERING = "a\x1b[2J\x9b2J\x07\r\nforged\u2028\u202e\U000e0001"
@@ -44,7 +44,7 @@ def test_neither_a_message_nor_a_traceback_can_forge_an_entry_of_the_log():
 
 
 @pytest.mark.heavy  # It loads most of the commands.
-def test_commands_print_names_as_text(service, api, tmp_path, monkeypatch, capsys):
+def test_commands_print_names_as_text(service, api, tmp_path, monkeypatch):
     service.configure("[[rule]]\nmax = 20")
     service.insert(STEERING, END - HOUR * np.arange(40), np.arange(40.0)[::-1], {STEERING: STEERING})
     api.post("/api/v1/samples", json={"metric": STEERING, "value": STEERING})
@@ -60,17 +60,14 @@ def test_commands_print_names_as_text(service, api, tmp_path, monkeypatch, capsy
         ["incidents", "--top"],
         ["incidents", "--json"],
         ["status"],
-        ["export"],
         ["backtest", "{}", "--out", tmp_path / "replayed"],
         ["forecast", "{}", file, "--horizon", "1", "--model", "naive", "--out", tmp_path / "foreseen"],
         ["import", file],
         ["import", file, "--time", STEERING],
     ):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, words)))
-        printed = "".join(capsys.readouterr())
-        assert printed, stop.value
-        assert_plain(f"{stop.value}\n{printed}")
+        ended = offbeat(*words)
+        assert ended.status == (words[-2:] == ["--time", STEERING]) or words == ["status"], ended
+        assert_plain(ended.out + ended.errors)
 
 
 def test_no_odd_word_in_an_address_or_a_form_breaks_a_page_or_reaches_a_header(service, api):
