@@ -1,12 +1,14 @@
 """What becomes of samples before they are scored: counters, drops, ends and the limit on series."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 
 from offbeat.ingest.batch import STALE_BITS, Batch, series_key
 from offbeat.store.database import transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit
-from offbeat.units import DAY, HOUR, MINUTE
+from offbeat.units import DAY, HOUR, MINUTE, to_micros
 from tests.support.series import END
 
 STALE = np.array(STALE_BITS).view(np.float64)
@@ -93,6 +95,16 @@ def test_an_ended_series_retires_resolves_and_can_come_back(service, receiver):
     service.compact()
     assert statuses(service)["pod"] == "learning"
     assert service.points("pod").cma.tolist() == [9, 5]
+
+
+def test_a_gap_of_millennia_keeps_no_series_from_retiring(service):
+    year_1 = to_micros(datetime.min.replace(tzinfo=UTC))  # What Go sends for a time that was never set.
+    service.insert("unset clock", [year_1, END - 20 * DAY], [1, 1])
+    service.insert("hourly", END - 20 * DAY - HOUR * np.arange(3), np.ones(3))
+    service.work()
+    service.sql("UPDATE offbeat.series SET created_at = now() - interval '20 days'")
+    service.compact()
+    assert statuses(service)["hourly"] == "retired"
 
 
 def test_silence_retires_a_series_in_proportion_to_its_gaps(service):

@@ -90,7 +90,7 @@ WITH retired AS (
     FROM (
         SELECT s.id AS gone_id, CASE
             WHEN s.ended_at >= last.time AND s.ended_at < now() - interval '10 minutes' THEN 'its sender ended it'
-            WHEN greatest(last.time, s.created_at) < now() - greatest(interval '7 days', 5 * (last.time - before.day))
+            WHEN now() - greatest(last.time, s.created_at) > greatest(interval '7 days', 5 * (last.time - before.day))
                 THEN 'it has long been silent'
         END AS cause
         FROM offbeat.series s,
