@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from offbeat.store.binary import decode_records
 from offbeat.store.database import transaction
 from offbeat.store.packs import append_points, read_samples_after
 from offbeat.store.points import compact_days, read_points, replace_points
-from offbeat.store.records import POINT, RESULT_COLUMNS, in_order
+from offbeat.store.records import POINT, RESULT_COLUMNS, SAMPLE, in_order
 from offbeat.units import DAY, FAR_FUTURE, FAR_PAST, MINUTE, to_micros
 
 SERIES = [1, 2, 29, 30, 31, 59, 1000]
@@ -74,6 +75,16 @@ def test_samples_after_a_moment_come_from_chunks_and_both_kinds_of_pack(service,
     assert count(service, "chunks") == 1
     later = [points[(points["series_id"] == i) & (points["time"] > t)] for i, t in zip(wanted, after, strict=True)]
     assert samples.tolist() == np.concatenate(later)[["series_id", "time", "value"]].tolist()
+
+
+@pytest.mark.parametrize("most", [1, 12, 150, 500])
+def test_the_latest_samples_are_found_wherever_they_lie(service, points, most):
+    wanted = np.concatenate([points[points["series_id"] == series_id][-most:] for series_id in SERIES])
+    for _ in ("in packs", "folded and compacted"):
+        with transaction(service.engine) as tx:
+            latest = decode_records(tx.row("read_latest_samples", ids=SERIES, most=most).records, SAMPLE, ["time"])
+            compact_days(tx, SERIES, [MIDNIGHT - DAY] * len(SERIES))
+        assert in_order(latest).tolist() == wanted[["series_id", "time", "value"]].tolist()
 
 
 def test_the_most_unusual_series_are_found_in_both_kinds_of_pack(service, points):

@@ -5,6 +5,8 @@ import pytest
 
 from offbeat.detect.peers import compare_with_peers
 from offbeat.units import MINUTE, SECOND
+from offbeat.worker.policies import policy_of
+from offbeat.worker.signals import peers
 from offbeat.worker.signals.peers import check_peers
 from tests.support.series import END
 
@@ -28,6 +30,23 @@ def test_a_new_host_that_differs_is_flagged_once_and_recovers(service):
     service.score()
     check_peers(service.worker)
     assert [row.ending for row in service.sql(odd)] == ["recovered"]
+
+
+def test_only_the_series_that_a_rule_names_are_visited_and_a_counter_as_its_rate(service, monkeypatch):
+    service.configure("[[rule]]\nmatch = 'requests'\ncounter = true\npeers = ['host']")
+    rng, times = np.random.default_rng(0), END + MINUTE * np.arange(15)
+    for host, rate in enumerate([40, 40, 40, 40, 40, 90]):
+        service.insert("requests", times, rng.normal(60 * rate, 60, 15).cumsum(), {"host": str(host)})
+    service.insert("other", END, 1)
+    service.score()
+    visited = set()
+    monkeypatch.setattr(
+        peers, "policy_of", lambda rules, series: visited.add(series.metric) or policy_of(rules, series)
+    )
+    check_peers(service.worker)
+    assert visited == {"requests", "requests:rate"}
+    [incident] = service.sql("SELECT summary FROM offbeat.incidents WHERE kind = 'odd one out'")
+    assert incident.summary.startswith('requests:rate{host="5"}')
 
 
 @pytest.mark.parametrize("size", [3, 20])

@@ -51,11 +51,15 @@ LEFT JOIN offbeat.series rate ON rate.derived_from = s.id AND rate.derivation = 
 WHERE m.source = %(source)s AND coalesce(rate.shard, s.shard) = ANY(%(shards)s::smallint[])
 
 -- name: read_latest_samples
--- Slow series have too few in packs, and the rest lie in their last chunks.
+-- A series' last few packs mostly hold enough. Slow series have too few in packs, and the rest lie in their last chunks.
 SELECT string_agg(int8send(wanted.id) || timestamptz_send(p.time) || float8send(p.value), '') AS records
 FROM unnest(%(ids)b::bigint[]) AS wanted (id),
 LATERAL (
     SELECT coalesce(
+        (SELECT first_time FROM (
+            SELECT min(times[1]) OVER latest AS first_time, sum(cardinality(times)) OVER latest AS samples
+            FROM offbeat.series_packs WHERE series_id = wanted.id WINDOW latest AS (ORDER BY last_time DESC)
+        ) packs WHERE samples >= %(most)s LIMIT 1),
         (SELECT time FROM offbeat.recent_points(wanted.id, '-infinity', 'infinity') ORDER BY time DESC OFFSET %(most)s LIMIT 1),
         (SELECT min(day) FROM (
             SELECT day, sum(count) OVER (ORDER BY day DESC) - count AS newer FROM offbeat.chunks

@@ -1,20 +1,23 @@
 """Raising `odd one out` for a series that a rule's `peers` puts in a group, and that has left it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
+from sqlalchemy import Engine
 
 from offbeat.alerts.wording import moment, number
 from offbeat.detect.peers import SAMPLES_NEEDED, Standing, compare_with_peers
 from offbeat.runs import runs
-from offbeat.selectors import series_name
+from offbeat.selectors import Selector, series_name
 from offbeat.settings import Policy, Settings
 from offbeat.store import binary
 from offbeat.store.database import Transaction, transaction
 from offbeat.store.incidents import Raised, end_incidents, raise_incidents
 from offbeat.store.leases import SHARD_COUNT, fence
 from offbeat.store.records import SAMPLE, columns_of
-from offbeat.store.series import Series, list_series
+from offbeat.store.series import Series
+from offbeat.store.stored import pages_of
 from offbeat.worker.policies import policy_of
 from offbeat.worker.worker import Worker
 
@@ -28,9 +31,9 @@ Member = tuple[Series, Policy]
 def check_peers(worker: Worker) -> None:
     if (epoch := worker.leases.get(_SHARD)) is None:
         return
+    groups = _groups(worker.engine, worker.settings)
     with transaction(worker.engine) as tx:
         open_ids = {r.series_id for r in tx.rows("list_open_incidents_of", origin=ORIGIN, shards=[*range(SHARD_COUNT)])}
-        groups = _groups(tx, worker.settings) if worker.settings.has_rule_with("signals", "peers") else []
         if not groups and not open_ids:
             return
         fence(tx, {_SHARD: epoch})
@@ -45,10 +48,19 @@ def check_peers(worker: Worker) -> None:
             raise_incidents(tx, ORIGIN, odd)
 
 
-def _groups(tx: Transaction, settings: Settings) -> list[list[Member]]:
+def _candidates(engine: Engine, settings: Settings) -> Iterable[Series]:
+    """Where the rules name their metrics, Postgres passes over all the other series."""
+    selectors = [entry.selector for entry in settings.rules if entry.sections.get("signals", {}).get("peers")]
+    if len(selectors) > 1 and not all(selector.metric for selector in selectors):
+        selectors = [Selector()]  # One pass does for all.
+    pages = (page for selector in selectors for page in pages_of(engine, selector, with_derived=True))
+    return {series.id: series for page in pages for series in page}.values()
+
+
+def _groups(engine: Engine, settings: Settings) -> list[list[Member]]:
     """Series of one metric whose labels differ only in those that `peers` names."""
     groups: dict[object, list[Member]] = defaultdict(list)
-    for series in list_series(tx):
+    for series in _candidates(engine, settings):
         policy = policy_of(settings, series)
         if (varying := policy.signals.peers) and policy.rule.watch and not series.is_retired:
             shared = frozenset(label for label in series.labels.items() if label[0] not in varying)
