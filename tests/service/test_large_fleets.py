@@ -4,8 +4,9 @@ import numpy as np
 
 from offbeat.settings import Settings
 from offbeat.store import inbox
+from offbeat.store.database import Transaction
 from offbeat.store.series import Series
-from offbeat.units import MINUTE
+from offbeat.units import HOUR, MINUTE
 from offbeat.worker import fleet, housekeeping, restore
 from offbeat.worker.restore import CHECKPOINT_EVERY
 from tests.support.series import END, daily
@@ -88,3 +89,22 @@ def test_compaction_goes_round_all_pages(service, monkeypatch):
     service.score()
     service.compact()
     assert service.sql("SELECT count(*) FROM offbeat.chunks GROUP BY series_id") == [(2,)] * 5
+
+
+def test_a_series_with_many_days_to_compact_brings_no_look_at_its_page_for_each(service, monkeypatch):
+    service.configure("[[rule]]\nwatch = false")
+    service.insert("backfilled", *daily(12, step=HOUR))
+    service.insert("neighbour", END, 1)
+    service.score()
+    visited, rows = [], Transaction.rows
+
+    def spy(tx, name, **parameters):
+        found = rows(tx, name, **parameters)
+        if name == "find_finished_days":
+            visited.extend(row.series_id for row in found)
+        return found
+
+    monkeypatch.setattr(Transaction, "rows", spy)
+    service.compact()
+    assert service.sql("SELECT count(*) FROM offbeat.chunks") == [(12,)]
+    assert visited.count(2) == 2

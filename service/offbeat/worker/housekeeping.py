@@ -1,6 +1,7 @@
 """Keeping the tables small: finished days become chunks, ended series retire, and drained inboxes shrink."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Engine
@@ -32,7 +33,7 @@ class Round:
         """Returns the series of the page once they have nothing left to compact."""
         if not self._finished:
             with transaction(engine) as tx:
-                page = tx.rows("find_finished_days", shards=list(leases), from_id=self._from_id, most=_SERIES_A_PAGE)
+                page = self._look(tx, leases)
             self._finished = [row for row in page if row.day is not None]
             if not self._finished:
                 self._from_id = page[-1].series_id + 1 if len(page) == _SERIES_A_PAGE else 0
@@ -43,7 +44,13 @@ class Round:
             fence(tx, leases)
             still = tx.rows("confirm_finished_days", ids=list(days), days=list(days.values()))
             compact_days(tx, [row.series_id for row in still], [row.day for row in still])
+            # One series may have years to compact, and a look at the whole page for each day would cost far more.
+            self._finished += [row for row in self._look(tx, leases, among=list(days)) if row.day is not None]
         return None
+
+    def _look(self, tx: Transaction, leases: Leases, among: list[int] | None = None) -> list[Any]:
+        page = {"shards": list(leases), "from_id": self._from_id, "most": _SERIES_A_PAGE}
+        return tx.rows("find_finished_days", among=among, **page)
 
 
 def retire(tx: Transaction, fleet: Fleet, candidates: list[int]) -> None:

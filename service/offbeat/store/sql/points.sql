@@ -45,7 +45,9 @@ SELECT s.id AS series_id, CASE
     WHEN (SELECT last_time FROM offbeat.recent_span(s.id)) >= oldest.day + interval '25 hours' THEN offbeat.micros(oldest.day)
 END AS day
 FROM (
-    SELECT id FROM offbeat.series WHERE id >= %(from_id)s AND shard = ANY(%(shards)s) ORDER BY id LIMIT %(most)s
+    SELECT id FROM offbeat.series
+    WHERE id >= %(from_id)s AND shard = ANY(%(shards)s) AND (%(among)s::bigint[] IS NULL OR id = ANY(%(among)s::bigint[]))
+    ORDER BY id LIMIT %(most)s
 ) s
 LEFT JOIN LATERAL (
     SELECT date_trunc('day', last_time) AS day FROM offbeat.series_packs WHERE series_id = s.id ORDER BY last_time LIMIT 1
