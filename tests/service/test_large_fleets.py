@@ -108,3 +108,15 @@ def test_a_series_with_many_days_to_compact_brings_no_look_at_its_page_for_each(
     service.compact()
     assert service.sql("SELECT count(*) FROM offbeat.chunks") == [(12,)]
     assert visited.count(2) == 2
+
+
+def test_a_fit_that_waits_keeps_its_description_only_in_the_database(service):
+    times, values = daily(1)
+    for sample in zip(times, values, strict=True):
+        service.insert("load", *sample)
+        service.work()
+        if fits := list(service.worker.fleet.fits.values()):
+            break
+    assert [fit.description for fit in fits] == [{}]
+    [profile] = service.sql("SELECT offbeat.micros(fitted_through) AS through, season FROM offbeat.profiles")
+    assert profile == (fits[0].through, "none")
