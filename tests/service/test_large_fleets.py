@@ -120,3 +120,15 @@ def test_a_fit_that_waits_keeps_its_description_only_in_the_database(service):
     assert [fit.description for fit in fits] == [{}]
     [profile] = service.sql("SELECT offbeat.micros(fitted_through) AS through, season FROM offbeat.profiles")
     assert profile == (fits[0].through, "none")
+
+
+def test_days_with_many_samples_are_compacted_a_few_at_a_time(service, monkeypatch):
+    monkeypatch.setattr(housekeeping, "_PACKS_A_TURN", 3)
+    service.configure("[[rule]]\nwatch = false")
+    for number in range(5):
+        service.insert(f"load{number}", *daily(2, end=END + HOUR))  # Two packs a day.
+    service.score()
+    chunks = []
+    while service.worker.tidy():
+        chunks.append(service.sql("SELECT count(*) FROM offbeat.chunks")[0].count)
+    assert chunks == [2, 4, 5]

@@ -15,6 +15,7 @@ from offbeat.worker.fleet import Fleet
 MOST_REJECTED = 1_000_000
 _SERIES_A_PAGE = 10_000
 _DAYS_A_TURN = 50  # Catch-up shares this thread, and must not wait long.
+_PACKS_A_TURN = 3000  # Or the days of fast series would together pass the 1 GB that Postgres allows a value.
 _PARTITION_BYTES = 1 << 20
 
 
@@ -42,7 +43,7 @@ class Round:
         # A catch-up that began meanwhile is left alone, or if it began later still, one of the two is rolled back.
         with suppress(*CONFLICTS), transaction(engine, snapshot=True) as tx:
             fence(tx, leases)
-            still = tx.rows("confirm_finished_days", ids=list(days), days=list(days.values()))
+            still = tx.rows("confirm_finished_days", ids=list(days), days=list(days.values()), most_packs=_PACKS_A_TURN)
             compact_days(tx, [row.series_id for row in still], [row.day for row in still])
             # One series may have years to compact, and a look at the whole page for each day would cost far more.
             self._finished += [row for row in self._look(tx, leases, among=list(days)) if row.day is not None]

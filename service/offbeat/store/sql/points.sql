@@ -55,9 +55,17 @@ LEFT JOIN LATERAL (
 ORDER BY s.id
 
 -- name: confirm_finished_days
-SELECT id AS series_id, day FROM unnest(%(ids)b::bigint[], %(days)b::bigint[]) AS found (id, day)
-WHERE NOT EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = id OFFSET 0)
-  AND (SELECT last_time FROM offbeat.recent_span(id)) >= offbeat.moment(day) + interval '24 hours'
+-- As many of them as it takes to reach `most_packs`.
+SELECT series_id, day FROM (
+    SELECT id AS series_id, day, sum(packs) OVER (ORDER BY id) - packs AS packs_before
+    FROM unnest(%(ids)b::bigint[], %(days)b::bigint[]) AS found (id, day), offbeat.moment(day) AS midnight,
+    LATERAL (
+        SELECT count(*) AS packs FROM offbeat.series_packs WHERE series_id = id AND last_time < midnight + interval '24 hours'
+    ) sizes
+    WHERE NOT EXISTS (SELECT FROM offbeat.catch_ups WHERE series_id = id OFFSET 0)
+      AND (SELECT last_time FROM offbeat.recent_span(id)) >= midnight + interval '24 hours'
+) finished
+WHERE packs_before < %(most_packs)s
 
 -- name: read_last_time
 SELECT (
