@@ -21,6 +21,7 @@ from offbeat.units import SECOND
 from tests.conftest import url_as
 from tests.support.series import daily
 from tests.support.service import environment, run_offbeat, running
+from tests.support.waiting import wait_for
 
 COLUMNS = "SELECT table_name, column_name, data_type FROM information_schema.columns WHERE table_schema = 'offbeat'"
 
@@ -140,7 +141,8 @@ def test_up_sends_a_live_spike_and_stops_cleanly(service, receiver):
 def test_the_demo_starts_its_own_database_and_raises_a_live_incident(receiver, tmp_path):
     variables = {"OFFBEAT_DATA_DIR": str(tmp_path), "OFFBEAT_NOTIFY": receiver.url}
     with running("demo", **variables):
-        assert receiver.arrivals.get(timeout=120)["commonLabels"]["metric"] == "demo_checkouts"
+        # Its database is on the real clock. The drop is plain at any hour, but need not be the first news.
+        wait_for("the demo's outage", lambda: "demo_checkouts dropped" in str(receiver.accepted))
         with psycopg.connect(run_offbeat("database-url", **variables).stdout.strip()) as connection:
             assert ("demo_co2_ppm",) in connection.execute("SELECT metric FROM offbeat.series").fetchall()
     assert run_offbeat("database-url", **variables).returncode == 1
