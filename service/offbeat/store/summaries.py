@@ -31,7 +31,7 @@ def _encode_day(series_id: int, slots: Records) -> bytes:
 def decode_summaries(packed_days: Iterable[bytes]) -> Records:
     days = [np.zeros((_WORDS, 0), np.int64)]
     for packed in packed_days:
-        days.append(np.frombuffer(cramjam.zstd.decompress(packed), np.int64).reshape(_WORDS, -1).copy())
+        days.append(np.frombuffer(bytes(cramjam.zstd.decompress(packed)), np.int64).reshape(_WORDS, -1).copy())
         days[-1][_TIME].cumsum(out=days[-1][_TIME])
     words = np.hstack(days)
     words[_MEAN] ^= words[_VALUE]
