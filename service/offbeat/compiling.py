@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -60,10 +61,15 @@ def compiling_alongside(warm_up: Callable[[], None]) -> Iterator[None]:
         yield
 
 
+def inner(function: Function, **options: bool | str) -> Function:
+    """A function that compiled functions call. To Python it stays as it is."""
+    return register_jitable(no_cfunc_wrapper=True, **cast(Any, options))(function)
+
+
 def compiled(function: Function, **options: bool | str) -> Function:
     """Cached beside its source, or else in the user's cache folder."""
     try:
-        return cast(Function, numba.njit(cache=True, **cast(Any, options))(function))
+        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **cast(Any, options))(function))
     except RuntimeError:
         if _announcer.notice:
             _announcer.notice = "compiling offbeat's fast code; to keep it, set NUMBA_CACHE_DIR to a writable folder"

@@ -13,14 +13,11 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from offbeat.analysis.prepare import Aggregate, Fill
-from offbeat.analysis.study.figures import study_figures
-from offbeat.analysis.study.whole import Options, Study, study_series
-from offbeat.analysis.study.words import study_words
+from offbeat.cli.loading import loading
 from offbeat.cli.outputs import OutputFolder, write_csv
 from offbeat.cli.study import Reader, add_study_arguments
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files import NamedSeries, NoValuesError, file_stem
-from offbeat.web.analysis_report import write_analysis_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +43,10 @@ def run(arguments: argparse.Namespace) -> int:
             OutputFolder(path.parent, [source]).refuse_input(path)
     series = _only(reader.read(arguments.input), arguments.input)
     other = arguments.against and _only(reader.read_companion(arguments.against), arguments.against)
+    with loading():  # Takes seconds, which help and bad input need not wait for.
+        from offbeat.analysis.study.figures import study_figures
+        from offbeat.analysis.study.whole import Options, study_series
+        from offbeat.analysis.study.words import study_words
     preparation = {name: getattr(arguments, name) for name in ("fill", "resample", "resample_by", "smooth")}
     options = Options(
         reader.timezone(series),
@@ -58,10 +59,12 @@ def run(arguments: argparse.Namespace) -> int:
     with threadpool_limits(1):
         study = study_series(series.times, series.values, options, (other.times, other.values) if other else None)
     if arguments.out:
+        from offbeat.web.analysis_report import write_analysis_report
+
         write_analysis_report(arguments.out, series.name, study)
     if arguments.csv:
         write_csv(arguments.csv, pl.DataFrame({"timestamp": series.written_times(study.times), **study.columns}))
-    print(json.dumps(study_figures(study)) if arguments.json else _summary(study))
+    print(json.dumps(study_figures(study)) if arguments.json else _summary(study_words(study)))
     return 0
 
 
@@ -78,10 +81,10 @@ def _only(found: Iterator[NamedSeries], source: str) -> NamedSeries:
     return first
 
 
-def _summary(study: Study) -> str:
+def _summary(words: dict[str, list[str]]) -> str:
     return "\n".join(
         textwrap.fill(
             " ".join(sentences), 100, initial_indent=f"{topic:14}", subsequent_indent=" " * 14, break_on_hyphens=False
         )
-        for topic, sentences in study_words(study).items()
+        for topic, sentences in words.items()
     )

@@ -1,11 +1,14 @@
 """The `offbeat` command."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from offbeat.cli.loading import loading
 from offbeat.errors import OffbeatError
 
 # Each is a module of this package, with `add_arguments(parser)` and `run(arguments)`, imported only when chosen.
@@ -45,13 +48,15 @@ class _Parser(argparse.ArgumentParser):
 
 def main(words: Sequence[str] | None = None) -> NoReturn:
     words = sys.argv[1:] if words is None else words
+    atexit.register(gc.freeze)  # Or Python would search every library for garbage on its way out.
     parser = _Parser(prog="offbeat", description="Anomaly alerts for any time series in Postgres.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     try:
         for name, summary in COMMANDS.items():
             command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
             if name in words[:1]:
-                module = import_module(f"offbeat.cli.{name.replace('-', '_')}_command")
+                with loading():
+                    module = import_module(f"offbeat.cli.{name.replace('-', '_')}_command")
                 module.add_arguments(command)
                 command.set_defaults(run=module.run)
         arguments = parser.parse_args(words)

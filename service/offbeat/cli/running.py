@@ -14,6 +14,7 @@ from functools import partial
 from sqlalchemy import Engine
 
 from offbeat.cli.http_process import AwaitTurn, HttpProcess
+from offbeat.cli.loading import loading
 from offbeat.cli.logs import log_to_standard_error
 from offbeat.cli.options import settings_from
 from offbeat.errors import OffbeatError
@@ -44,7 +45,8 @@ def behave_as_a_service(exit_code_on_signal: int = 0) -> None:
 @contextmanager
 def working(engine: Engine, settings: Settings, arguments: argparse.Namespace) -> Iterator[None]:
     log.info("starting the worker")
-    from offbeat.worker.schedule import resident_worker
+    with loading():
+        from offbeat.worker.schedule import resident_worker
 
     if not settings.channels:
         log.info("no channel is set, so alerts go to this log; set OFFBEAT_NOTIFY to a webhook's URL to send them")

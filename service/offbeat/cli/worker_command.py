@@ -1,6 +1,7 @@
 import argparse
 import signal
 
+from offbeat.cli.loading import loading
 from offbeat.cli.options import ALERT_FLAGS, add_settings_arguments, settings_from
 from offbeat.cli.running import behave_as_a_service, stopping_when_outdated, working
 from offbeat.store.database import open_database
@@ -16,7 +17,8 @@ def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     with open_database(settings) as engine:
         if arguments.once:
-            from offbeat.worker.schedule import work_once
+            with loading():
+                from offbeat.worker.schedule import work_once
 
             work_once(engine, settings, "once")
         else:

@@ -5,18 +5,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.extending import register_jitable
-
-from offbeat.compiling import Function, compiled
+from offbeat.compiling import Function, compiled, inner
 
 # No fastmath: it may drop checks for NaN, and reorder sums differently on another machine.
 # No reference counting either: kernels allocate nothing, and counting would double their cost.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
 def step(function: Function) -> Function:
-    """A function that compiled functions call. To Python it stays as it is."""
-    return register_jitable(**_OPTIONS)(function)
+    """A function that compiled functions call."""
+    return inner(function, **_OPTIONS)
 
 
 def entry_point(function: Function) -> Function:
@@ -29,5 +27,6 @@ def entry_point(function: Function) -> Function:
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parent
-    sources = [*sorted(package.glob("*.py")), package / "margins.toml", package.parent / "units.py"]
+    outside = (package.parent / name for name in ("units.py", "analysis/ranks.py"))
+    sources = [*sorted(package.glob("*.py")), package / "margins.toml", *outside]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from offbeat.analysis.arrays import Floats
 from offbeat.analysis.period import find_period
+from offbeat.analysis.ranks import capped_sizes, median
 from offbeat.detect.local_time import local_times, on_holiday
 from offbeat.detect.model import MAX_SEASONS, TABLE_SIZE
-from offbeat.detect.ranks import capped_sizes, median
 from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTH_BINS, MONTHLY, WEEKLY, YEARLY
 from offbeat.detect.shapes import fit_shape
 from offbeat.detect.summary import SLOT_MICROS

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from offbeat.analysis.arrays import Floats
+from offbeat.analysis.ranks import capped_sizes, median
 from offbeat.analysis.stationarity import Stationarity, check_stationarity
 from offbeat.analysis.svm import fit_boundary
 from offbeat.detect.decompose import Decomposition, Season, decompose
 from offbeat.detect.model import MAX_SUPPORT_VECTORS, NOISE_BINS, PROFILE
 from offbeat.detect.packing import pack
-from offbeat.detect.ranks import capped_sizes, median
 from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTHLY, WEEKLY, YEARLY
 from offbeat.detect.views import SVM_GAMMA
 from offbeat.rules import Rule

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.analysis.arrays import Flags, Floats, Integers
+from offbeat.analysis.ranks import median_of_first
 from offbeat.detect.compiled import entry_point, step
-from offbeat.detect.ranks import median_of_first
 from offbeat.detect.seasons import CYCLE, DAILY_SPLIT, locate
 
 LATEST_REPETITIONS = 21

@@ -5,7 +5,6 @@ server. So nothing is compiled twice, and nothing is forked from a process that 
 """
 
 import atexit
-import gc
 import multiprocessing
 import os
 import pkgutil
@@ -18,6 +17,7 @@ from contextlib import contextmanager
 from multiprocessing import forkserver
 
 from offbeat.cli.batch.pool import Result, TaskError, attempt, unwrapped
+from offbeat.cli.loading import loading
 
 # The server can only be told which modules to import, so this variable tells this one what to call there.
 _PREPARE = "_OFFBEAT_PREPARE_SERVER"
@@ -96,10 +96,8 @@ def _end_with_the_command() -> None:
 
 def _prepare_server(function_name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends server and workers without a traceback.
-    gc.disable()  # Imports make many objects and no garbage.
-    pkgutil.resolve_name(function_name)()
-    gc.freeze()
-    gc.enable()
+    with loading():
+        pkgutil.resolve_name(function_name)()
     # It has nothing to save, and whoever reads the command's output waits for as long as it takes to tear down.
     atexit.register(os._exit, 0)
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from offbeat.analysis.arrays import Floats, Integers
-from offbeat.compiling import compiled
+from offbeat.analysis.ranks import median_of_first
+from offbeat.compiling import compiled, inner
 from offbeat.forecast.auto.profiles import seasonal_profiles
 
 # What `_measure` reads off the seasonally adjusted history: five levels and two slopes.
@@ -68,7 +69,7 @@ def _measure_at_origins(
     return measures, seasons
 
 
-@compiled
+@inner
 def _measure(adjusted: Floats, cycle: int, measures: Floats) -> None:
     fast = middling = adjusted[max(len(adjusted) - max(2 * cycle, 30), 0)]
     rate = 1 / max(cycle / 12, 4)
@@ -77,7 +78,8 @@ def _measure(adjusted: Floats, cycle: int, measures: Floats) -> None:
         middling += (value - middling) * rate
     measures[0], measures[1], measures[2] = adjusted[-1], fast, middling
     measures[3] = adjusted[-cycle:].mean()
-    measures[4] = np.median(adjusted[-7 * cycle :: 1 + cycle // 50])
+    thinned = adjusted[-7 * cycle :: 1 + cycle // 50].copy()
+    measures[4] = median_of_first(thinned, len(thinned))
     width = min(cycle, len(adjusted) // 2)
     latest, whole = adjusted[-width:].mean(), len(adjusted) - width
     recent = min(3 * cycle, whole)

@@ -7,12 +7,12 @@ A profile is one cycle long, and starts at the step after the origin.
 import numpy as np
 
 from offbeat.analysis.arrays import Floats
-from offbeat.compiling import compiled
+from offbeat.compiling import inner
 
 _SHORT_CYCLES, _LONG_CYCLES = 28, 8
 
 
-@compiled
+@inner
 def seasonal_profiles(values: Floats, sums: Floats, origin: int, short: int, long: int) -> list[Floats]:
     """`sums[i]` is the sum of the first i values. A period of 1 stands for no such season."""
     profiles = [np.zeros(1)]
@@ -45,7 +45,7 @@ def seasonal_profiles(values: Floats, sums: Floats, origin: int, short: int, lon
     return profiles
 
 
-@compiled
+@inner
 def _detrended_cycles(values: Floats, sums: Floats, origin: int, period: int, most: int) -> Floats:
     """A row a cycle, the latest first, less the centred moving average. NaN before the series starts."""
     cycles = np.empty((min(-(-origin // period), most), period))
@@ -68,7 +68,7 @@ def _detrended_cycles(values: Floats, sums: Floats, origin: int, period: int, mo
     return cycles
 
 
-@compiled
+@inner
 def _fading_mean(cycles: Floats, fade: float) -> Floats:
     means = np.empty(cycles.shape[1])
     for phase in range(len(means)):
@@ -82,7 +82,7 @@ def _fading_mean(cycles: Floats, fade: float) -> Floats:
     return means
 
 
-@compiled
+@inner
 def _median(cycles: Floats) -> Floats:
     # An insertion sort: there are at most eight values, and this is called for every phase of every origin.
     medians, ordered = np.empty(cycles.shape[1]), np.empty(len(cycles))
@@ -100,7 +100,7 @@ def _median(cycles: Floats) -> Floats:
     return medians
 
 
-@compiled
+@inner
 def _smooth(profile: Floats, radius: int) -> Floats:
     """A moving average round the cycle."""
     smoothed, total = np.empty(len(profile)), 0.0
@@ -112,7 +112,7 @@ def _smooth(profile: Floats, radius: int) -> Floats:
     return smoothed
 
 
-@compiled
+@inner
 def _pool_similar_days(week: Floats, day: int) -> Floats:
     """Average each day with those of like shape: a few weeks hold few Tuesdays, but many working days."""
     count = len(week) // day

@@ -96,7 +96,7 @@ class NamedSeries:
         if self.integer_index:
             return pl.Series("timestamp", times // SECOND)
         fraction = "%.6f" if (times % SECOND).any() else ""
-        return pl.Series("timestamp", times).cast(pl.Datetime("us")).dt.to_string(f"%Y-%m-%dT%H:%M:%S{fraction}Z")
+        return pl.Series("timestamp", times).cast(pl.Datetime("us")).dt.to_string(f"%FT%T{fraction}Z")
 
 
 @dataclass

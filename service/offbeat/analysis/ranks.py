@@ -1,11 +1,11 @@
-"""Medians and other ranks for learning. On a few hundred values, `np.median` spends its time before it starts."""
+"""Medians and other ranks. On a few hundred values, `np.median` spends its time before it starts."""
 
 import math
 
 import numpy as np
 
 from offbeat.analysis.arrays import Floats
-from offbeat.detect.compiled import step
+from offbeat.compiling import inner
 
 
 def median(values: Floats) -> float:
@@ -26,7 +26,7 @@ def capped_sizes(values: Floats, one_in: int) -> Floats:
     return sizes
 
 
-@step
+@inner
 def median_of_first(values: Floats, count: int) -> float:
     """Reorders them. NaN if there are none.
 
@@ -51,7 +51,7 @@ def median_of_first(values: Floats, count: int) -> float:
     return float(below + pivot) / 2
 
 
-@step
+@inner
 def _to_front(values: Floats, start: int, stop: int, pivot: float, or_equal: bool) -> int:
     """Moves the values below the pivot to the front, with no branch to mispredict, and says where they end."""
     for place in range(start, stop):
