@@ -48,7 +48,7 @@ def tick(site: Site, writer: Writer) -> None:
         for _ in range(10):
             copies.append(seconds_of(partial(writer.copy, writer.rows(writer.next_minute()))))
             ticks.append(seconds_of(worker.tick))
-            assert writer.backlog() == 0
+            assert writer.unscored() == 0
             while worker.learn() or worker.catch_up():  # A minute's worth of the other jobs.
                 pass
             worker.vacuum()
@@ -127,13 +127,12 @@ def hold(site: Site, seeded: Seeded, minutes: int, *, scattered: bool) -> None:
         cores = (spent() - spent_before) / elapsed
     daily = seeded.series * minutes * MINUTE / DAY
     say(f"held {seeded.series:,} series for {minutes} min: no sample waited over {max(waits):.1f} s")
-    say(f"  the writer was at most {writer.late_seconds:.1f} s late")
+    say(f"  each COPY was done at most {writer.late_seconds:.1f} s after it was due")
     say(
         "  cores: worker {:.2f}, Postgres {:.2f}, writer {:.2f}".format(*cores)
         + f"; WAL {wal / elapsed / 1e6:.1f} MB/s"
     )
-    days = site.sql(_DONE)[0][1]
-    say(f"  {fits:,.0f} fits (daily rate: {daily / 2:,.0f}), {days:,} days compacted ({daily:,.0f}),")
+    say(f"  {fits:,.0f} fits (daily rate: {daily / 2:,.0f}), {days:,.0f} days compacted ({daily:,.0f}),")
     say(f"  {checkpoints:,.0f} checkpoints, {folded:,.0f} shared packs folded")
     say(f"worker memory at its peak: {memory / 1e6:,.0f} MB in all, {memory / seeded.series:,.0f} bytes a series")
 

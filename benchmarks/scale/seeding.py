@@ -69,7 +69,8 @@ def seed(engine: Engine, series: int, shapes: Shapes, learned: list[Learned], mi
         will_learn = (models["fit_through"] != FAR_PAST) & (
             models["fit_applies"] < now + (minutes_to_run + 10) * MINUTE + FITS_AHEAD
         )
-        will_compact = ids <= series * minutes_to_run * MINUTE / DAY
+        # Not the first ones, which the worker would compact while it starts.
+        will_compact = (ids > series // 25) & (ids <= series // 25 + series * minutes_to_run * MINUTE / DAY + 1)
         with transaction(engine) as tx:
             save_checkpoints(tx, ids.tolist(), [basis] * len(ids), models)
             _write_history(tx, ids[will_learn | will_compact], will_compact[will_learn | will_compact], learned)

@@ -51,11 +51,13 @@ class Writer:
     def send_minute(self) -> None:
         self.copy(self.rows(self.next_minute()))
 
-    def backlog(self) -> int:
-        return self.connection.execute("SELECT count(*) FROM offbeat.inbox").fetchone()[0]
+    def unscored(self) -> int:
+        """At least this many: a series that is catching up counts as one."""
+        query = "SELECT (SELECT count(*) FROM offbeat.inbox) + (SELECT count(*) FROM offbeat.catch_ups)"
+        return self.connection.execute(query).fetchone()[0]
 
     def wait_until_scored(self) -> None:
-        while self.connection.execute("SELECT FROM offbeat.inbox LIMIT 1").fetchall():
+        while self.connection.execute("SELECT FROM offbeat.inbox LIMIT 1").fetchall() or self.unscored():
             time.sleep(0.05)
 
     @contextmanager
@@ -76,10 +78,11 @@ class Writer:
             values = self.next_minute()
             for second, chosen in enumerate(by_second):
                 rows, due = self.rows(values, chosen), due + 1
-                self.late_seconds = max(self.late_seconds, time.perf_counter() - due - 1)
-                if stop.wait(due + random.random() - time.perf_counter()):  # Or it would keep step with the tick.
+                send_at = due + random.random()  # Or it would keep step with the tick.
+                if stop.wait(send_at - time.perf_counter()):
                     return
                 for minute, series_id in self.spikes:
                     if minute == self.minute and self.seconds[series_id - 1] == second:
                         self.spikes[minute, series_id] = time.perf_counter()
                 self.copy(rows)
+                self.late_seconds = max(self.late_seconds, time.perf_counter() - send_at)

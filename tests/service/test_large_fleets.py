@@ -7,7 +7,7 @@ from offbeat.store import inbox
 from offbeat.store.database import Transaction
 from offbeat.store.series import Series
 from offbeat.units import HOUR, MINUTE
-from offbeat.worker import fleet, housekeeping, restore
+from offbeat.worker import fleet, housekeeping, learn, restore
 from offbeat.worker.restore import CHECKPOINT_EVERY
 from tests.support.series import END, daily
 
@@ -64,6 +64,16 @@ def test_past_a_few_finished_fits_only_those_needed_soon_are_run():
     assert held.next_wanted_fits(0, 10) == [rows[1]]
     held.fits.clear()
     assert held.next_wanted_fits(0, 10) == [rows[0], rows[2]]
+
+
+def test_fast_series_are_read_for_their_fits_a_few_at_a_time(service, monkeypatch):
+    monkeypatch.setattr(learn, "_SAMPLES_A_READ", 1)
+    times, values = daily(0.5)
+    for number in range(3):
+        service.insert(f"load{number}", times, values + number)
+    assert not service.worker.tick().held_back
+    for number in range(3):
+        service.assert_equals_backtest(f"load{number}", times, values + number)
 
 
 def test_a_large_backlog_is_drained_in_few_parts_and_in_order(service, monkeypatch):

@@ -12,10 +12,12 @@ from offbeat.store.database import Transaction, transaction
 from offbeat.store.models import save_profiles
 from offbeat.store.points import read_slots_of
 from offbeat.store.series import read_series
+from offbeat.units import DAY
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.lessons import read_lessons_of
 
 _FITS_AT_ONCE = 25
+_SAMPLES_A_READ = 2_000_000  # A fit reads up to two days that have no summary yet.
 
 
 class _Wanted(NamedTuple):
@@ -24,6 +26,7 @@ class _Wanted(NamedTuple):
     series_id: int
     since: int
     through: int
+    step: int
     rule: Rule
 
 
@@ -51,14 +54,16 @@ def learn_now(tx: Transaction, fleet: Fleet, rows: Rows, deadline: float) -> Non
 
 def _describe(fleet: Fleet, rows: list[int]) -> list[_Wanted]:
     members = fleet.members[["serial", "series_id", "rule_id"]][rows].tolist()
-    spans = zip(fleet.models["fit_since"][rows].tolist(), fleet.models["fit_through"][rows].tolist(), strict=True)
+    spans = zip(*(fleet.models[name][rows].tolist() for name in ("fit_since", "fit_through", "step")), strict=True)
     return [
-        _Wanted(row, serial, series_id, since, through, fleet.rules[rule_id])
-        for row, (serial, series_id, rule_id), (since, through) in zip(rows, members, spans, strict=True)
+        _Wanted(row, serial, series_id, since, through, step, fleet.rules[rule_id])
+        for row, (serial, series_id, rule_id), (since, through, step) in zip(rows, members, spans, strict=True)
     ]
 
 
 def _read_histories(tx: Transaction, wanted: list[_Wanted]) -> list[tuple[_Wanted, Records]]:
+    if len(wanted) > 1 and sum(2 * DAY // max(one.step, 1) for one in wanted) > _SAMPLES_A_READ:
+        return _read_histories(tx, wanted[::2]) + _read_histories(tx, wanted[1::2])
     catalogue = read_series(tx, [one.series_id for one in wanted])
     wanted = [one for one in wanted if one.series_id in catalogue]  # The others have been deleted.
     ids, through = [one.series_id for one in wanted], [one.through for one in wanted]

@@ -20,7 +20,7 @@ ORIGIN = "no data"
 _BLIND_AFTER = 30 * SECOND
 # After offbeat itself was away, senders get this long at most to deliver what they have been holding.
 _LONGEST_GRACE = 5 * MINUTE
-_SERIES_A_CHECK = 20_000
+_SERIES_A_CHECK = 5000  # The tick waits meanwhile.
 
 
 class SilenceWatch:
