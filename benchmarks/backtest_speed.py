@@ -4,10 +4,11 @@ Time `offbeat backtest` against river's Holt-Winters with a Gaussian scorer, fro
     python benchmarks/backtest_speed.py [FOLDER]
 
 FOLDER holds CSV files, gzipped or not, of `timestamp,value` in Unix seconds. Without one, 70 series of 25 days of
-minutes are generated. Each side is timed as a whole process, with its imports, reading, learning and writing. river
-(`pip install river`) is run both on one core, as it comes, and with its files spread over all cores.
+minutes are generated. Each side is timed as a whole process, with its imports, reading, learning and writing, first
+held to one core and then on all. It needs Linux and `pip install river`.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -72,13 +73,12 @@ def main() -> None:
         files = sorted(Path(inputs).iterdir())
         backtest = ("-m", "offbeat", "backtest", "--out", out)
         seconds_for(*backtest, files[0])  # The first run after installing compiles the detector.
-        ours = seconds_for(*backtest, *files)
-        print(f"{samples:,} samples in {len(files)} files\noffbeat            {ours:6.1f} s")
-        for cores in ("one", "all"):
-            theirs = seconds_for(__file__, "--river", cores, out, *files)
-            print(
-                f"river, {cores} core{'s' if cores == 'all' else ' '}   {theirs:6.1f} s, {theirs / ours:.1f}x as long"
-            )
+        print(f"{samples:,} samples in {len(files)} files")
+        every_core = os.sched_getaffinity(0)
+        for cores, allowed in (("one", {max(every_core)}), ("all", every_core)):
+            os.sched_setaffinity(0, allowed)
+            ours, theirs = seconds_for(*backtest, *files), seconds_for(__file__, "--river", cores, out, *files)
+            print(f"Cores: {len(allowed)}, offbeat {ours:.1f} s, river {theirs:.1f} s, {theirs / ours:.2f}x as long")
 
 
 if __name__ == "__main__":

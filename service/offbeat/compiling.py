@@ -16,10 +16,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 
+_NOTICE = "compiling offbeat's fast code, which takes some seconds and is kept for later runs"
+_NOTICE_WITHOUT_CACHE = "compiling offbeat's fast code; to keep it, set NUMBA_CACHE_DIR to a writable folder"
+
 
 class _Announcer(event.Listener):
     def __init__(self) -> None:
-        self.notice: str | None = "compiling offbeat's fast code, which takes some seconds and is kept for later runs"
+        self.has_spoken = False
+        self.can_keep = True
         self.next_time: list[Callable[[], None]] = []
         self._depth = 0
         self._was_collecting = False
@@ -28,10 +32,10 @@ class _Announcer(event.Listener):
         if self._depth:
             self._depth += 1
         elif started.data["dispatcher"].py_func.__module__.startswith("offbeat."):
-            if self.notice:
-                log.warning(self.notice)
-            self.notice, self._depth, self._was_collecting = None, 1, gc.isenabled()
-            while self.next_time:
+            if not self.has_spoken:
+                log.warning(_NOTICE if self.can_keep else _NOTICE_WITHOUT_CACHE)
+            self.has_spoken, self._depth, self._was_collecting = True, 1, gc.isenabled()
+            while self.can_keep and self.next_time:
                 self.next_time.pop()()
             gc.disable()  # Collecting would take a tenth of the time.
 
@@ -71,6 +75,5 @@ def compiled(function: Function, **options: bool | str) -> Function:
     try:
         return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **cast(Any, options))(function))
     except RuntimeError:
-        if _announcer.notice:
-            _announcer.notice = "compiling offbeat's fast code; to keep it, set NUMBA_CACHE_DIR to a writable folder"
+        _announcer.can_keep = False
         return cast(Function, numba.njit(**cast(Any, options))(function))

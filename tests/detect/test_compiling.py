@@ -13,7 +13,8 @@ SOURCE = "from offbeat.compiling import compiled\ndouble = compiled(lambda x: 2 
 
 @pytest.fixture(autouse=True)
 def _as_in_a_new_process(monkeypatch):
-    monkeypatch.setattr(compiling._announcer, "notice", compiling._Announcer().notice)
+    monkeypatch.setattr(compiling._announcer, "has_spoken", False)
+    monkeypatch.setattr(compiling._announcer, "can_keep", True)
 
 
 def test_only_a_real_compilation_is_announced_and_starts_the_other_process(tmp_path, monkeypatch, caplog):
