@@ -5,11 +5,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from statsmodels.tools.sm_exceptions import InterpolationWarning
 from statsmodels.tsa.stattools import adfuller, kpss
 
 SIGNIFICANCE = 0.05
 MIN_POINTS = 12
 QUICK_LAGS = 4
+
+# For good, as `catch_warnings` does not hold while another thread enters and leaves it.
+warnings.filterwarnings("ignore", category=InterpolationWarning)
 
 
 class Stationarity(NamedTuple):
