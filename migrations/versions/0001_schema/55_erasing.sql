@@ -11,6 +11,7 @@ CREATE TABLE offbeat.cuts (
     model        bytea NOT NULL,
     last_slot    bytea NOT NULL         -- of the history that the model has asked to learn from, if it has
 );
+ALTER TABLE offbeat.cuts ALTER model SET STORAGE EXTERNAL;
 
 -- Ids that no longer stand for their names. Whoever keeps ids in memory follows this table.
 CREATE TABLE offbeat.deletions (

@@ -11,6 +11,7 @@ from offbeat.store.binary import Records
 from offbeat.store.catch_ups import take_waiting
 from offbeat.store.database import Transaction
 from offbeat.store.points import read_slots
+from offbeat.store.summaries import decode_summaries
 from offbeat.units import FAR_PAST
 
 
@@ -23,7 +24,7 @@ class Cut(NamedTuple):
         """Like the function of that name, but no day before the cut has samples to summarise."""
         if through >= self.at:
             return read_slots(tx, series_id, since, through)
-        slots = read_slots(tx, series_id, since, self.at)
+        slots = decode_summaries(tx.row("read_summaries_between", series_id=series_id, since=since, end=self.at).days)
         if len(self.last_slot) and self.last_slot["time"][0] == through:
             return np.concatenate([slots[slots["time"] < through // SLOT_MICROS * SLOT_MICROS], self.last_slot])
         return slots.compress(slots["time"] <= through)

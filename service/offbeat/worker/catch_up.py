@@ -49,7 +49,9 @@ class StoredHistory(History):
         if through < midnight:  # A stored summary can't be cut within a slot.
             return self._cut.read_slots(tx, series_id, since, through)
         if since < self._whole_since:
-            times, values = columns_of(read_samples(tx, [series_id], [midnight], [self._start - 1]))
+            times, values = self.times[:0], self.values[:0]
+            if midnight < self._start:
+                times, values = columns_of(read_samples(tx, [series_id], [midnight], [self._start - 1]))
             earlier = self._cut.read_slots(tx, series_id, since, midnight - 1)
             self._whole = History(earlier, np.append(times, self.times), np.append(values, self.values))
             self._whole_since = since

@@ -66,15 +66,17 @@ class Cluster:
 def _connect(address: str) -> Any:
     import dask
     from distributed import Client
+    from distributed.comm import resolve_address
 
     # They would report with tracebacks what the errors here say in a line.
-    for name in ("distributed", "tornado"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado", "asyncio")):
+        log.handlers, log.propagate = [logging.NullHandler()], False
     warnings.filterwarnings("ignore", module="distributed")
     dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
     if not address.strip():
         raise OffbeatError("--dask needs a scheduler's address, such as tcp://host:8786")
     try:
+        resolve_address(address)  # A client that fails on this can't even be closed.
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except Exception as error:
         raise OffbeatError(f"--dask {address}: cannot connect: {error}".partition("\n")[0]) from error

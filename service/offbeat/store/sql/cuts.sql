@@ -9,6 +9,12 @@ SET (at, summary_days, count, basis, checksum, model, last_slot) = (
     excluded.at, excluded.summary_days, excluded.count, excluded.basis, excluded.checksum, excluded.model,
     excluded.last_slot)
 
+-- name: read_summaries_between
+SELECT ARRAY(
+    SELECT slots FROM offbeat.day_summaries
+    WHERE series_id = %(series_id)s AND day >= offbeat.moment(%(since)s) AND day < offbeat.moment(%(end)s) ORDER BY day
+) AS days
+
 -- name: list_cut_series
 SELECT series_id FROM offbeat.cuts WHERE series_id = ANY(%(ids)b::bigint[]) AND count > 0
 

@@ -81,7 +81,7 @@ def _cut_points(tx: Transaction, series: Series, policy: Policy, before: int) ->
     first_in_packs = tx.row("read_first_pack_day", series_id=series.id).day
     if not (series.is_retired or policy.shaping.aggregate):
         before = min(before, first_in_packs)  # The tick may still add to that day.
-    at = max(min(before, find_window_end(tx, series.id, cut.at - 1)), cut.at)
+    at = max(before if before <= cut.at + DAY else min(before, find_window_end(tx, series.id, cut.at - 1)), cut.at)
     samples = read_samples(tx, [series.id], [cut.at], [at - 1])
     model, history = cut.model.copy(), StoredHistory(tx, series.id, cut.at, samples, cut)
     history.lessons = read_lessons(tx, series, at)
