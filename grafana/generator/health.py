@@ -18,7 +18,9 @@ _REJECTED_OVER_TIME = f"""
     FROM offbeat.rejected WHERE $__timeFilter(rejected_at) GROUP BY 1, 2 ORDER BY 1"""
 # As text, since a rejected time or value may be infinite, or NaN.
 _REJECTED = """
-    SELECT rejected_at AS rejected, reason, metric, labels::text, time::text AS "sample's time", value::text
+    SELECT rejected_at AS rejected, reason, left(metric, 500) AS metric,
+           CASE WHEN offbeat.is_huge(labels) THEN 'too long to show' ELSE left(labels::text, 500) END AS labels,
+           time::text AS "sample's time", value::text
     FROM offbeat.rejected WHERE $__timeFilter(rejected_at) ORDER BY 1 DESC LIMIT 100"""
 _DELIVERIES_OVER_TIME = f"""
     SELECT {binned("created_at")} AS time,

@@ -106,3 +106,17 @@ def test_any_finite_sample_reads_back_bit_for_bit(service, seed):
     stored = service.sql(query)
     assert [row.micros for row in stored] == times.tolist()
     assert np.array([row.value for row in stored]).tobytes() == values.tobytes()
+
+
+def test_labels_too_long_to_be_made_text_stop_no_other_row(service):
+    service.sql(
+        "INSERT INTO offbeat.inbox (metric, labels, value)"
+        " SELECT 'vast', jsonb_object_agg(n, 1e131071), 1 FROM generate_series(1, 9000) n"
+        " UNION ALL SELECT 'nested', jsonb_build_object('a', jsonb_agg(1e131071)), 1 FROM generate_series(1, 9000)"
+        " UNION ALL SELECT 'fine', jsonb_object_agg(n, n), 1 FROM generate_series(1, 40) n"
+    )
+    service.score()
+    assert service.sql("SELECT metric FROM offbeat.series") == [("fine",)]
+    assert service.sql("SELECT count(*) FROM offbeat.rejected WHERE reason LIKE 'metric and labels are over %'") == [
+        (2,)
+    ]

@@ -84,6 +84,17 @@ CREATE FUNCTION offbeat.shard_of(metric text, labels jsonb) RETURNS integer LANG
     LIMIT 1
 $$;
 
+-- Labels that may be too long to be made text at all: 1e131071 takes 8 bytes in jsonb. Small ones need no look.
+CREATE FUNCTION offbeat.has_long_number(labels jsonb) RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (
+        SELECT FROM jsonb_path_query(labels, 'strict $.** ? (@.type() == "number")') number WHERE length(number::text) > 400)
+$$;
+
+CREATE FUNCTION offbeat.is_huge(labels jsonb) RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT pg_column_size(labels) > 200 AND (pg_column_size(labels) > 30000
+        OR labels @? 'strict $.** ? (@.type() == "number")' AND offbeat.has_long_number(labels))
+$$;
+
 -- Selectors and alerts see every label as text, a number too. In two parts, so that the usual case is inlined.
 CREATE FUNCTION offbeat.labels_made_text(labels jsonb) RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT coalesce(jsonb_object_agg(key, coalesce(value, '')), '{}') FROM jsonb_each_text(labels)

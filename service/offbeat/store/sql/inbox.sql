@@ -7,12 +7,13 @@ FROM offbeat.inbox_by_shard WHERE shard = ANY(%(shards)s::smallint[]) GROUP BY s
 WITH drained AS (
     DELETE FROM offbeat.inbox_{shard} WHERE arrival < %(cut)s
     RETURNING metric, labels, time, value, arrival, received_at,
-              textsend(coalesce(labels::text, '{}') || chr(1) || metric) AS key
+              CASE WHEN octet_length(metric) > %(max_key_bytes)s OR offbeat.is_huge(labels) THEN NULL
+                  ELSE textsend(coalesce(labels::text, '{}') || chr(1) || metric) END AS key
 ), checked AS NOT MATERIALIZED (
     SELECT *, CASE
         WHEN metric IS NULL OR metric = '' THEN 'metric is missing'
         WHEN jsonb_typeof(labels) <> 'object' THEN 'labels are not an object'
-        WHEN length(key) > %(max_key_bytes)s THEN format('metric and labels are over %%s bytes', %(max_key_bytes)s)
+        WHEN key IS NULL OR length(key) > %(max_key_bytes)s THEN format('metric and labels are over %%s bytes', %(max_key_bytes)s)
         WHEN time IS NULL THEN 'time is missing'
         WHEN value IS NULL THEN 'value is missing'
         WHEN time < '0001-01-01Z' OR time >= '10000-01-01Z' THEN 'time is outside years 1 to 9999'

@@ -14,7 +14,7 @@ from offbeat.units import FAR_FUTURE, FAR_PAST
 from offbeat.worker.erasing.steps import DAYS_A_STEP, EVENTS_A_STEP, BusyError, step
 from offbeat.worker.worker import Worker
 
-_SERIES_A_STEP = 60
+_SERIES_A_STEP = 30
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
