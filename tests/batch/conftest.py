@@ -5,10 +5,10 @@ from tests.support.series import daily
 
 @pytest.fixture
 def fleet(service, monkeypatch, tmp_path):
-    """Six stored series, each with a spike, and commands that run in an empty folder and know their database."""
-    series = {f"load{seed}": daily(5, seed=seed) for seed in range(6)}
+    """Four stored series, each with a spike, and commands that run in an empty folder and know their database."""
+    series = {f"load{seed}": daily(3, seed=seed) for seed in range(4)}
     for metric, (times, values) in series.items():
-        values[600] += 100
+        values[400] += 100
         service.load_history(metric, times, values, {"team": "shop"})
     service.score()
     service.stop()

@@ -95,7 +95,7 @@ def test_helpers_alone_can_relearn_a_fleet(service, fleet, elsewhere):
     for metric, samples in fleet.items():
         service.assert_equals_backtest(metric, *samples)
     service.stop()
-    assert offbeat("relearn", SHOP, *flags(*elsewhere)) == (0, "Relearned 6 series.\n", "")
+    assert offbeat("relearn", SHOP, *flags(*elsewhere)) == (0, "Relearned 4 series.\n", "")
 
 
 @pytest.mark.heavy

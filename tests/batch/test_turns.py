@@ -66,15 +66,16 @@ def test_relearning_mends_results_and_keeps_incidents(service, fleet, monkeypatc
     monkeypatch.setattr(stored, "SERIES_A_PAGE", 2)
     incidents = service.sql("SELECT * FROM offbeat.incidents ORDER BY id")
     service.sql("UPDATE offbeat.chunks SET ema_base = ema_base + 50, ema_exact = NULL")
-    assert offbeat("relearn", '{__name__!="load5"}', "--jobs", 1)[:2] == (0, "Relearned 5 series.\n")
-    for metric in list(fleet)[:5]:
+    assert offbeat("relearn", '{__name__!="load3"}', "--jobs", 1)[:2] == (0, "Relearned 3 series.\n")
+    for metric in list(fleet)[:3]:
         service.assert_equals_backtest(metric, *fleet[metric])
     with pytest.raises(AssertionError, match="ema"):
-        service.assert_equals_backtest("load5", *fleet["load5"])
+        service.assert_equals_backtest("load3", *fleet["load3"])
     assert service.sql("SELECT * FROM offbeat.incidents ORDER BY id") == incidents
     assert service.sql("SELECT * FROM offbeat.outbox") == []
 
 
+@pytest.mark.heavy
 def test_a_series_that_cannot_relearn_is_named_and_fails_alone(service, fleet, monkeypatch):
     working = turns.take_turn
     with monkeypatch.context() as patch:
@@ -85,6 +86,7 @@ def test_a_series_that_cannot_relearn_is_named_and_fails_alone(service, fleet, m
     assert offbeat("relearn", "load0", "--jobs", 1).status == 0
 
 
+@pytest.mark.heavy
 def test_relearning_refuses_other_rules_and_a_selector_that_matches_nothing(service, fleet):
     assert offbeat("relearn", "lode") == (1, "", "offbeat: no stored series matches lode\n")
     service.config.write_text('[[rule]]\nsensitivity = "low"')

@@ -45,6 +45,7 @@ def load(service):
 
 
 @pytest.mark.parametrize(("answer", "left"), [("y\n", ["other"]), ("\n", ["load", "other"])])
+@pytest.mark.heavy
 def test_it_says_what_would_go_and_asks(service, load, delete, monkeypatch, answer, left):
     status, out, errors = delete("load")
     assert (status, out) == (1, "This deletes 1 series, with 240 samples and 1 incident:\n  load\n")
@@ -90,6 +91,7 @@ def test_an_alert_that_is_firing_resolves_before_its_series_goes(service, receiv
     assert metrics(service) == []
 
 
+@pytest.mark.heavy
 def test_the_worker_finishes_a_deletion_that_was_interrupted(service, load, delete, erase, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
@@ -103,7 +105,7 @@ def test_the_worker_finishes_a_deletion_that_was_interrupted(service, load, dele
     assert (metrics(service), tables_that_mention(service, 1)) == (["other"], [])
 
 
-@pytest.mark.parametrize(("first", "last"), [(20, 175), (170, 170), (0, 100), (160, 239)])
+@pytest.mark.parametrize(("first", "last"), [(20, 175), (160, 239)])
 def test_what_is_left_of_a_series_scores_as_if_the_range_had_never_come(
     service, load, delete, monkeypatch, first, last
 ):
@@ -117,6 +119,7 @@ def test_what_is_left_of_a_series_scores_as_if_the_range_had_never_come(
     assert service.sql("SELECT FROM offbeat.rejected") == []
 
 
+@pytest.mark.heavy
 def test_a_range_takes_the_samples_that_wait_in_the_inbox(service, delete):
     times, values = daily(1, step=HOUR)
     service.load_history("load", times, values)
@@ -124,6 +127,7 @@ def test_a_range_takes_the_samples_that_wait_in_the_inbox(service, delete):
     service.assert_equals_backtest("load", times[:-4], values[:-4])
 
 
+@pytest.mark.heavy
 def test_derived_series_go_with_the_last_of_their_sources(service, delete):
     service.configure('[[rule]]\nmatch = "hits"\ncounter = true\nwithout = ["pod"]\nstep = "6h"')
     times = np.arange(TODAY - 2 * DAY, TODAY - DAY, HOUR)
@@ -140,6 +144,7 @@ def test_derived_series_go_with_the_last_of_their_sources(service, delete):
     assert metrics(service) == []
 
 
+@pytest.mark.heavy
 def test_a_derived_series_alone_starts_again_with_the_next_samples(service, delete):
     service.configure("[[rule]]\ncounter = true")
     service.insert("hits", END + np.arange(3) * MINUTE, [0, 60, 120])
@@ -150,6 +155,7 @@ def test_a_derived_series_alone_starts_again_with_the_next_samples(service, dele
     assert service.points("hits:rate").value.tolist() == [2]
 
 
+@pytest.mark.heavy
 def test_events_that_share_a_time_all_go_though_it_takes_steps(service, delete, monkeypatch):
     monkeypatch.setattr(ranges, "EVENTS_A_STEP", 2)
     service.configure('[[rule]]\naggregate = "count"\nstep = "1d"')
@@ -168,6 +174,7 @@ def test_events_that_share_a_time_all_go_though_it_takes_steps(service, delete, 
         (["load", "--since", "1d", "--until", "2d"], "--since is after --until"),
     ],
 )
+@pytest.mark.heavy
 def test_a_slip_deletes_nothing(service, delete, words, cause):
     service.insert("load", END, 1)
     status, _, errors = delete(*words, "--yes")

@@ -1,13 +1,17 @@
 """The caps, and that no kind of deleting stands in anyone's way."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
+from types import SimpleNamespace
 
 import psycopg
 
 from offbeat.store.database import transaction
+from offbeat.store.leases import fence
+from offbeat.store.packs import append_points
+from offbeat.store.points import read_points
 from offbeat.units import FAR_PAST, HOUR, MINUTE
-from offbeat.worker.erasing import caps, steps
+from offbeat.worker.erasing import caps, steps, whole_series
 from offbeat.worker.erasing.ranges import delete_range
 from offbeat.worker.erasing.whole_series import delete_series
 from tests.support.series import END, daily
@@ -38,6 +42,18 @@ def test_the_sent_outbox_is_capped_and_incidents_still_say_who_was_told(service,
     assert service.sql("SELECT FROM offbeat.deliveries") == []
     assert told() == before
     assert [row.notified for row in before[0]] == [True, False, True]
+
+
+def test_a_deletion_outlasts_a_tick_that_began_before_it(service, monkeypatch):
+    service.insert("load", END, 1)
+    service.score()
+    with ExitStack() as running:
+        tick = running.enter_context(transaction(service.engine))
+        fence(tick, service.worker.leases)
+        append_points(tick, read_points(tick, 1, END, END))
+        monkeypatch.setattr(whole_series, "time", SimpleNamespace(sleep=lambda _: running.close()))
+        delete_series(service.engine, [1], 1)
+    assert service.sql("SELECT FROM offbeat.points(1, '-infinity', 'infinity')") == []
 
 
 def test_writers_and_dashboards_get_through_in_the_middle_of_every_step(service, erase, monkeypatch):

@@ -95,6 +95,7 @@ def test_late_samples_and_a_lost_model_score_as_if_nothing_had_been_cut(service,
     assert_scores_as_if_uncut(service, times, values)
 
 
+@pytest.mark.heavy
 def test_a_short_remainder_is_not_taken_for_the_whole_series(service, erase):
     times, values = daily(40, end=TODAY - 5 * DAY, step=4 * HOUR)
     stored(service, "load", times[:-1], values[:-1])
@@ -108,6 +109,7 @@ def test_a_short_remainder_is_not_taken_for_the_whole_series(service, erase):
     assert_scores_as_if_uncut(service, times, values)
 
 
+@pytest.mark.heavy
 def test_a_fit_that_straddles_the_cut_reads_the_same_history(service, erase):
     # Young and dense, it asks for a fit in the middle of a slot, shortly before the midnight of the cut.
     midnight = TODAY - 5 * DAY
@@ -141,6 +143,7 @@ def test_a_changed_rule_relearns_from_the_summaries_and_leaves_old_incidents(ser
     np.testing.assert_allclose(service.points("load").score.astype(float), wanted["score"], atol=0.001)
 
 
+@pytest.mark.heavy
 def test_a_sample_from_before_the_cut_is_rejected(service, erase):
     times, values = spiky(8)
     stored(service, "load", times, values)
@@ -152,6 +155,7 @@ def test_a_sample_from_before_the_cut_is_rejected(service, erase):
     assert_scores_as_if_uncut(service, times, values)
 
 
+@pytest.mark.heavy
 def test_a_series_that_has_ended_keeps_only_its_model_and_incidents(service, erase):
     times, values = daily(4, end=END - 400 * DAY, step=30 * MINUTE)
     values[170] += 150
@@ -168,6 +172,7 @@ def test_a_series_that_has_ended_keeps_only_its_model_and_incidents(service, era
     assert service.points("load").cma[0] == pytest.approx(np.append(values, 100).mean())
 
 
+@pytest.mark.heavy
 def test_buckets_outlive_their_events_though_a_late_one_comes(service, erase):
     rules = '[[rule]]\nmatch = "load"\naggregate = "count"\nstep = "6h"\nretention = "3d"\n'
     service.configure(rules + '[[rule]]\nmatch = "load:count_6h"\nretention = false')

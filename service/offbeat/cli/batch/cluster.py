@@ -66,7 +66,7 @@ class Cluster:
 def _connect(address: str) -> Any:
     import dask
     from distributed import Client
-    from distributed.comm import resolve_address
+    from distributed.comm.addressing import resolve_address
 
     # They would report with tracebacks what the errors here say in a line.
     for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado", "asyncio")):
