@@ -151,16 +151,6 @@ def fill_gaps_in_season(values: Floats, period: int, shorter_period: int = 1) ->
     return np.where(known, values, filled.clip(np.nanmin(values), np.nanmax(values)))
 
 
-def block_means(values: Floats, size: int) -> Floats:
-    """
-    Means of whole blocks, the last of which ends with the series.
-
-    >>> block_means(np.arange(5.0), 2).tolist()
-    [1.5, 3.5]
-    """
-    return np.asarray(values[len(values) % size :].reshape(-1, size).mean(axis=1))
-
-
 def positive_shift(values: Floats) -> float:
     """What to add before taking logs: nothing, or what lifts the lowest value to 1."""
     lowest = float(np.nanmin(values))

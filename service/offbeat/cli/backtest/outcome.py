@@ -28,9 +28,9 @@ class Outcome:
     def when(self, micros: int) -> str:
         return f"index {micros // SECOND}" if self.integer_index else moment(int(micros), self.rule.timezone)
 
-    def sentence(self, incident: np.void, subject: str | None = None) -> str:
+    def sentence(self, incident: np.void) -> str:
         started_at = int(incident["started_at"])
-        told = describe(subject or self.name, incident, self.rule.timezone)
+        told = describe(self.name, incident, self.rule.timezone)
         return told.replace(moment(started_at, self.rule.timezone), self.when(started_at))
 
 
