@@ -19,12 +19,15 @@ _drawing = threading.Lock()  # matplotlib is not safe across threads, and each c
 
 
 def read_chart_points(tx: Transaction, series_id: int, started_at: int) -> list[Any]:
-    """Looks further back only for a slow series, so that a fast one's year is never unpacked."""
+    """With a row of None in each gap."""
+    # Further back only for a slow series, so that a fast one's year is never unpacked.
     for reach in (6 * HOUR, 14 * DAY, 365 * DAY):
-        points = tx.rows("read_chart_points", series_id=series_id, at=started_at, reach=reach, most=_POINTS_A_SIDE)
-        if sum(point.time < started_at for point in points) == _POINTS_A_SIDE:
+        span = tx.row("find_chart_span", series_id=series_id, at=started_at, reach=reach, most=_POINTS_A_SIDE)
+        if span.earlier == _POINTS_A_SIDE:
             break
-    return points
+    if span.since is None:
+        return []
+    return tx.rows("read_chart_points", series_id=series_id, since=span.since, until=span.until)
 
 
 def draw_chart(points: Sequence[Any], timezone: str) -> bytes:
@@ -36,11 +39,14 @@ def draw_chart(points: Sequence[Any], timezone: str) -> bytes:
     zone, picture = ZoneInfo(timezone), io.BytesIO()
     times = np.array([to_datetime(point.time) for point in points])
     values, lower, upper, flags = np.array([point[1:] for point in points], float).T
+    is_gap = np.pad(np.isnan(values), 1, constant_values=True)
+    is_lone = is_gap[:-2] & is_gap[2:]  # No line reaches a sample between two gaps.
     with _drawing:
         figure = Figure(figsize=(7.2, 2.6), dpi=150, layout="constrained")
         axes = figure.subplots()
         axes.fill_between(times, lower, upper, color=_BAND, linewidth=0, label="expected")
         axes.plot(times, values, color=_INK, linewidth=1, label="value")
+        axes.plot(times[is_lone], values[is_lone], ".", color=_INK, markersize=4)
         axes.plot(times[flags > 0], values[flags > 0], "o", color=_ALARM, markersize=4, label="anomaly")
         ticks = AutoDateLocator(zone)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(ticks)

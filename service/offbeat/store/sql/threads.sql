@@ -136,12 +136,19 @@ WHERE sent_at < offbeat.moment(%(before)s)
   AND NOT EXISTS (SELECT FROM offbeat.alerts WHERE thread_id = t.id AND is_live)
   AND NOT EXISTS (SELECT FROM offbeat.deliveries WHERE thread_id = t.id AND finished_at IS NULL)
 
--- name: read_chart_points
+-- name: find_chart_span
 WITH near AS (
-    SELECT offbeat.micros(time) AS time, value, lower, upper, anomaly
+    SELECT offbeat.micros(time) AS time
     FROM offbeat.points(%(series_id)s, offbeat.moment(%(at)s - %(reach)s), offbeat.moment(%(at)s + %(reach)s))
 )
-(SELECT * FROM near WHERE time < %(at)s ORDER BY time DESC LIMIT %(most)s)
-UNION ALL
-(SELECT * FROM near WHERE time >= %(at)s ORDER BY time LIMIT %(most)s)
-ORDER BY time
+SELECT min(time) AS since, max(time) AS until, count(*) FILTER (WHERE time < %(at)s) AS earlier
+FROM (
+    (SELECT time FROM near WHERE time < %(at)s ORDER BY time DESC LIMIT %(most)s)
+    UNION ALL
+    (SELECT time FROM near WHERE time >= %(at)s ORDER BY time LIMIT %(most)s)
+) nearest
+
+-- name: read_chart_points
+SELECT offbeat.micros(time) AS time, value, lower, upper, anomaly
+FROM offbeat.drawn(%(series_id)s, offbeat.moment(%(since)s), offbeat.moment(%(until)s))
+ORDER BY 1
