@@ -2,8 +2,7 @@
 
 import json
 
-from offbeat.alerts.on_call import read_now
-from offbeat.store.database import transaction
+from offbeat.store.database import read_now, transaction
 from offbeat.store.incidents import announce
 from offbeat.units import SECOND
 from offbeat.worker.alerts.sender import Sender

@@ -9,7 +9,7 @@ from offbeat.alerts.silences import Silence, parse_window, read_silences
 from offbeat.errors import OffbeatError
 from offbeat.rules import Rule
 from offbeat.selectors import parse_selector
-from offbeat.store.database import Transaction
+from offbeat.store.database import Transaction, read_now
 from offbeat.store.incidents import announce_ends
 from offbeat.store.series import list_series
 from offbeat.units import FAR_FUTURE, FAR_PAST, parse_duration, to_micros
@@ -51,11 +51,6 @@ class NoisyMetric:
     incidents: int
     open: int
     series: int
-
-
-def read_now(tx: Transaction) -> int:
-    """By the database's clock, the only one that all processes share."""
-    return int(tx.row("read_clock").now)
 
 
 def list_incidents(

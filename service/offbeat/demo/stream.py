@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
 from offbeat.ingest.batch import Batch, series_key
 from offbeat.settings import Settings
-from offbeat.store.database import DATABASE_ERRORS, explain, transaction
+from offbeat.store.database import DATABASE_ERRORS, explain, read_now, transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit
 from offbeat.units import FAR_PAST, SECOND
@@ -36,7 +36,7 @@ def streaming(engine: Engine, settings: Settings) -> Iterator[None]:
 
 def _load_history(engine: Engine, directory: Directory) -> int:
     with transaction(engine) as tx:
-        now = int(tx.row("read_clock").now)
+        now = read_now(tx)
         for signal in SIGNALS:
             stored_until = tx.row("read_last_time", key=series_key(signal.metric, signal.labels).decode()).time
             samples = signal.between(max(stored_until or FAR_PAST, now - signal.history), now, now)
@@ -59,7 +59,7 @@ def _stream(engine: Engine, directory: Directory, started: int, stopping: thread
     while not stopping.wait(1):
         try:
             with transaction(engine) as tx:
-                now = tx.row("read_clock").now
+                now = read_now(tx)
                 for signal in SIGNALS:
                     samples = signal.between(sent_until, now, started)
                     submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=False)

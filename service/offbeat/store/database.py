@@ -71,6 +71,11 @@ def transaction(engine: Engine, *, snapshot: bool = False) -> Iterator[Transacti
         yield Transaction(connection)
 
 
+def read_now(tx: Transaction) -> int:
+    """By the database's clock, the only one that all processes share."""
+    return int(tx.row("read_clock").now)
+
+
 def signed(engine: Engine, worker_id: int) -> Engine:
     """The same engine, whose transactions show in pg_stat_activity as that worker's."""
     return engine.execution_options(signature=f"; SET LOCAL application_name = 'offbeat worker {worker_id:d}'")

@@ -14,10 +14,9 @@ from offbeat.alerts.channels import PAUSE_SECONDS, Envelope, send
 from offbeat.alerts.channels.alertmanager import RESEND_EVERY
 from offbeat.alerts.chart import draw_chart, read_chart_points
 from offbeat.alerts.message import Alert, DeliveryError, Message, RetryLaterError, UnwantedError
-from offbeat.alerts.on_call import read_now
 from offbeat.settings import Settings
 from offbeat.settings.alerting import LOG, channel_named
-from offbeat.store.database import Transaction, explain, transaction
+from offbeat.store.database import Transaction, explain, read_now, transaction
 from offbeat.store.leases import Leases, fence
 from offbeat.units import DAY, FAR_PAST, HOUR, SECOND
 from offbeat.worker.alerts.queueing import queue_due_messages, queue_resend

@@ -12,7 +12,7 @@ from offbeat.runs import runs
 from offbeat.selectors import Selector, series_name
 from offbeat.settings import Policy, Settings
 from offbeat.store import binary
-from offbeat.store.database import Transaction, transaction
+from offbeat.store.database import Transaction, read_now, transaction
 from offbeat.store.incidents import Raised, end_incidents, raise_incidents
 from offbeat.store.leases import SHARD_COUNT, fence
 from offbeat.store.records import SAMPLE, columns_of
@@ -37,7 +37,7 @@ def check_peers(worker: Worker) -> None:
         if not groups and not open_ids:
             return
         fence(tx, {_SHARD: epoch})
-        now = tx.row("read_clock").now
+        now = read_now(tx)
         ungrouped = open_ids - {series.id for group in groups for series, _ in group}
         end_incidents(tx, ORIGIN, dict.fromkeys(ungrouped, now), "rule changed")
         for group in groups:

@@ -4,7 +4,7 @@ import numpy as np
 
 from offbeat.detect.arrival_rhythm import longest_waits, rhythms_of
 from offbeat.store import binary
-from offbeat.store.database import transaction
+from offbeat.store.database import read_now, transaction
 from offbeat.store.records import SAMPLE
 from offbeat.worker.worker import Worker
 
@@ -42,7 +42,7 @@ class PulledRhythms:
     def _learn_from_history(self, series_ids: list[int], step: int) -> None:
         worker, held = self._worker, self._worker.leases
         with transaction(worker.engine) as tx:
-            now = tx.row("read_clock").now
+            now = read_now(tx)
             row = tx.row("read_latest_samples", ids=series_ids, most=_SAMPLES_A_SERIES)
         samples = binary.decode_records(row.records, SAMPLE, ["time"])
         ids, places = np.unique(samples["series_id"], return_inverse=True)
