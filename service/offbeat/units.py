@@ -1,6 +1,7 @@
 """Time as offbeat counts it: int64 microseconds since the Unix epoch, which is all that Postgres keeps."""
 
 import re
+import time
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -25,6 +26,11 @@ def to_micros(moment: datetime) -> int:
 
 def to_datetime(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=int(micros))
+
+
+def machine_now() -> int:
+    """By this machine's clock. What processes must agree on goes by the database's."""
+    return time.time_ns() // 1000
 
 
 def parse_duration(text: object) -> int:

@@ -1,5 +1,4 @@
 import argparse
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -12,6 +11,7 @@ from offbeat.alerts.message import Alert, DeliveryError, Message
 from offbeat.cli.options import ALERT_FLAGS, add_settings_arguments, settings_from
 from offbeat.errors import OffbeatError
 from offbeat.settings.alerting import Channel
+from offbeat.units import machine_now
 
 _TEXT = "This is a test of offbeat's alerts. Nothing is wrong."
 _KEEPS_ALERTS_OPEN = ("webhook", "alertmanager", "pagerduty")
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _try(client: httpx.Client, link_base: str, channel: Channel) -> DeliveryError | None:
-    now = time.time_ns() // 1000
+    now = machine_now()
     alert = Alert("firing", channel.severity, "test", 0, 0, "offbeat_test", {}, _TEXT, link_base, now, now)
     messages = [Message(str(uuid4()), "firing", channel.severity, _TEXT, [], [alert], is_first=True)]
     if channel.kind in _KEEPS_ALERTS_OPEN:

@@ -1,14 +1,13 @@
 import argparse
 import sys
 import textwrap
-from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.errors import OffbeatError
 from offbeat.ingest.sources import Name, Reader, Samples, TooMuchError, open_reader, zone_of
 from offbeat.selectors import series_name
-from offbeat.units import HOUR, describe_duration, to_datetime, to_micros
+from offbeat.units import HOUR, describe_duration, machine_now, to_datetime
 
 _SHOWN_ROWS = 10
 _MOST_STEPS = 4096
@@ -28,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     if unknown := wanted - {name for source in settings.sources for name in (source.name, source.metric)}:
         known = ", ".join(source.name for source in settings.sources)
         raise OffbeatError(f"no source is called {min(unknown)!r}; there are {known}")
-    now, failures = to_micros(datetime.now(UTC)), 0
+    now, failures = machine_now(), 0
     writers: dict[Name, str] = {}
     for source in settings.sources:
         if wanted and not wanted & {source.name, source.metric}:

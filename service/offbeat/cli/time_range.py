@@ -2,11 +2,11 @@
 
 import argparse
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from offbeat.errors import OffbeatError
-from offbeat.units import FAR_FUTURE, FAR_PAST, parse_duration, to_micros
+from offbeat.units import FAR_FUTURE, FAR_PAST, machine_now, parse_duration, to_micros
 
 
 def add_time_range(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_time_range(parser: argparse.ArgumentParser) -> None:
 
 
 def time_range(arguments: argparse.Namespace, zone: ZoneInfo) -> tuple[int, int]:
-    now = to_micros(datetime.now(UTC))
+    now = machine_now()
 
     def parse(flag: str, text: str) -> int:
         with suppress(ValueError):

@@ -1,7 +1,6 @@
 """What every pushing route does: take the body within its limits, decode it off the event loop, await the commit."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -102,10 +101,6 @@ def _committed(decoded: Decoded, accepted: int) -> Outcome:
     first = f" (first: {faults.first[0].reason})" if faults.first else ""
     error = f"partial write: {rejected} of {accepted + rejected} samples rejected{first}; see offbeat.rejected"
     return Outcome(200, error if rejected else "", accepted, rejected, decoded)
-
-
-def received_at() -> int:
-    return time.time_ns() // 1000
 
 
 @asynccontextmanager

@@ -12,8 +12,9 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from offbeat.ingest.batch import STALE_BITS
 from offbeat.ingest.wire.json_samples import read_json, read_ndjson
 from offbeat.ingest.wire.messages import Status
+from offbeat.units import machine_now
 from offbeat.web import push_description as described
-from offbeat.web.intake import Intake, Outcome, received_at, taking_samples
+from offbeat.web.intake import Intake, Outcome, taking_samples
 
 router = APIRouter(tags=["samples"], lifespan=taking_samples)
 
@@ -28,7 +29,7 @@ async def push_samples(request: Request) -> Response:
     """Samples as a JSON array, or one object a line."""
     read = read_ndjson if _content_type(request).partition(";")[0] in _JSON_LINES else read_json
     timezone = request.app.state.settings.timezone
-    outcome = await _intake(request).take(request, "json", partial(read, timezone=timezone, now=received_at()))
+    outcome = await _intake(request).take(request, "json", partial(read, timezone=timezone, now=machine_now()))
     reply: dict[str, Any] = {"accepted": outcome.accepted, "rejected": outcome.rejected}
     if outcome.error:
         reply["error"] = outcome.error
@@ -56,7 +57,7 @@ async def push_prometheus(request: Request) -> Response:
 async def push_influx(request: Request) -> Response:
     """Influx line protocol. The database, organisation and bucket are ignored."""
     intake, precision = _intake(request), request.query_params.get("precision") or "ns"
-    outcome = await intake.take(request, "influx", partial(intake.influx.read, precision=precision, now=received_at()))
+    outcome = await intake.take(request, "influx", partial(intake.influx.read, precision=precision, now=machine_now()))
     if not outcome.error:
         return Response(status_code=204, headers=_INFLUX_HEADERS)
     status = 400 if outcome.rejected else outcome.status

@@ -12,7 +12,7 @@ from offbeat.store.database import Transaction, transaction
 from offbeat.store.models import save_profiles
 from offbeat.store.points import read_slots_of
 from offbeat.store.series import read_series
-from offbeat.units import DAY
+from offbeat.units import DAY, machine_now
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.lessons import read_lessons_of
 
@@ -33,7 +33,7 @@ class _Wanted(NamedTuple):
 def learn_next(engine: Engine, fleet: Fleet) -> bool:
     """Whether a fit was wanted. One that gets lost here costs only time: it is run when it is needed."""
     with fleet.lock:
-        wanted = _describe(fleet, fleet.next_wanted_fits(time.time_ns() // 1000, _FITS_AT_ONCE))
+        wanted = _describe(fleet, fleet.next_wanted_fits(machine_now(), _FITS_AT_ONCE))
     if not wanted:
         return False
     with transaction(engine, snapshot=True) as tx:
