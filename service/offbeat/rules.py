@@ -53,16 +53,23 @@ class Rule:
 
     def updated(self, settings: dict[str, object]) -> "Rule":
         """This rule with settings as a user wrote them, by their keys in `SETTINGS`."""
-        changes: dict[str, Any] = {}
-        for key, written in settings.items():
-            try:
-                changes[SETTINGS[key].field] = SETTINGS[key].parse(written)
-            except ValueError as error:
-                raise OffbeatError(f"{key} = {written!r}: {error}") from error
+        changes = {SETTINGS[key].field: parse_key(key, settings[key], SETTINGS[key].parse) for key in settings}
         rule = replace(self, **changes)
         if "min" in settings and "max" in settings and rule.min > rule.max:
             raise OffbeatError(f"min = {rule.min:g} is above max = {rule.max:g}")
         return rule
+
+
+def parse_key(key: str, written: object, parse: Callable[[object], object]) -> Any:
+    """What `parse` expects, it says in a ValueError. The user is told that, with the key and what they wrote."""
+    try:
+        return parse(written)
+    except ValueError as error:
+        raise OffbeatError(f"{key} = {written!r}: {error}") from error
+
+
+def checked_timezone(written: object) -> str:
+    return str(parse_key("timezone", written, _timezone))
 
 
 def one_of(*choices: str) -> Callable[[object], str]:

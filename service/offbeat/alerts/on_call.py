@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from offbeat.alerts.silences import Silence, parse_window, read_silences
 from offbeat.errors import OffbeatError
-from offbeat.rules import Rule
+from offbeat.rules import checked_timezone
 from offbeat.selectors import parse_selector
 from offbeat.store.database import Transaction, read_now
 from offbeat.store.incidents import announce_ends
@@ -112,7 +112,7 @@ def add_silence(
     """Times are ISO 8601, in `timezone` unless they name an offset. With `every`, the end may be left out."""
     _require_storable(match, by, comment)
     parse_selector(match)
-    timezone = Rule().updated({"timezone": timezone}).timezone
+    timezone = checked_timezone(timezone)
     if every is not None:
         parse_window(every)
     if duration and ends_at:

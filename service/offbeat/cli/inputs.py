@@ -8,7 +8,7 @@ from dataclasses import fields
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.files import FileNamer, FileOptions, NamedSeries, has_file_ending, read_file
-from offbeat.rules import Rule
+from offbeat.rules import checked_timezone
 from offbeat.selectors import parse_selector
 from offbeat.settings import Settings
 from offbeat.settings.shaping import AGGREGATES
@@ -39,7 +39,7 @@ def file_options(arguments: argparse.Namespace, timezone: str = "UTC") -> FileOp
     """`timezone` applies unless `--timezone` was given."""
     given = {field.name: getattr(arguments, field.name, None) for field in fields(FileOptions)}
     options = {name: tuple(filter(None, item)) if isinstance(item, list) else item for name, item in given.items()}
-    options["timezone"] = Rule().updated({"timezone": given["timezone"] or timezone}).timezone
+    options["timezone"] = checked_timezone(given["timezone"] or timezone)
     return FileOptions(**{name: item for name, item in options.items() if item is not None})  # type: ignore[arg-type]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from offbeat.errors import OffbeatError
-from offbeat.rules import one_of, parse_flag
+from offbeat.rules import one_of, parse_flag, parse_key
 from offbeat.selectors import Selector
 from offbeat.settings.channel_urls import Kind, read_channel_url
 from offbeat.settings.parsing import require_known, selector_of, within
@@ -94,8 +94,5 @@ def _channel(number: int, table: dict[str, object]) -> Channel:
         for key in filter(table.__contains__, _OPTIONS):
             if kind == "alertmanager" and key != "severity":
                 raise OffbeatError(f"{key} has no effect on Alertmanager, which groups and repeats by itself")
-            try:
-                options[key] = _OPTIONS[key](table[key])
-            except ValueError as error:
-                raise OffbeatError(f"{key} = {table[key]!r}: {error}") from error
+            options[key] = parse_key(key, table[key], _OPTIONS[key])
         return Channel(name, url, kind, selector_of(table), **options)

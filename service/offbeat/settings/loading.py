@@ -14,7 +14,7 @@ from typing import Any
 import platformdirs
 
 from offbeat.errors import OffbeatError
-from offbeat.rules import Rule
+from offbeat.rules import Rule, checked_timezone
 from offbeat.settings.alerting import Channel, read_channels
 from offbeat.settings.parsing import require_known, web_url, within
 from offbeat.settings.policy import Policy, RuleEntry, read_rule
@@ -164,7 +164,7 @@ def _plain(key: str, value: object) -> Any:
     if not isinstance(value, str) or not value:
         raise OffbeatError(f"{key} must be text, and not empty")
     if key == "timezone":
-        return Rule().updated({key: value}).timezone
+        return checked_timezone(value)
     if key in ("public_url", "grafana_url", "heartbeat_url"):
         return web_url(key, value)
     try:

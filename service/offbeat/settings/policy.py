@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from offbeat.errors import OffbeatError
-from offbeat.rules import SETTINGS, Rule
+from offbeat.rules import SETTINGS, Rule, parse_key
 from offbeat.selectors import Selector
 from offbeat.settings.alerting import Alerting
 from offbeat.settings.forecasting import Forecasting
@@ -51,10 +50,7 @@ def read_rule(table: dict[str, object]) -> RuleEntry:
     sections: dict[str, dict[str, Any]] = {}
     for key in filter(_KEYS.__contains__, table):
         section, parse = _KEYS[key]
-        try:
-            sections.setdefault(section, {})[key] = parse(table[key])
-        except ValueError as error:
-            raise OffbeatError(f"{key} = {table[key]!r}: {error}") from error
+        sections.setdefault(section, {})[key] = parse_key(key, table[key], parse)
     entry = RuleEntry(selector_of(table), repr(table), {key: table[key] for key in table if key in SETTINGS}, sections)
     Policy().updated(entry)  # A bad value must fail now, and not when the first series matches.
     return entry

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from offbeat.errors import OffbeatError
-from offbeat.rules import Rule, one_of, parse_flag
+from offbeat.rules import checked_timezone, one_of, parse_flag
 from offbeat.selectors import series_name
 from offbeat.settings.parsing import require_known, web_url, within
 from offbeat.settings.shaping import GAPS
@@ -127,7 +127,7 @@ _TABLE_KEYS: _Parsers = {
     "total": parse_flag,
     "min_volume": _volume,
     "late_after": _period,
-    "column_timezone": lambda written: Rule().updated({"timezone": written}).timezone,
+    "column_timezone": checked_timezone,
 }
 _PROMQL_KEYS: _Parsers = {"promql": _text, "headers": _headers, "ca_file": _text}
 _KEYS = _COMMON_KEYS | _TABLE_KEYS | _PROMQL_KEYS
