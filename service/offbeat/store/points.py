@@ -22,6 +22,12 @@ def read_samples(tx: Transaction, series_ids: Sequence[int], since: Sequence[int
     return in_order(binary.decode_records(row.records, SAMPLE, ["time"]))
 
 
+def read_latest_samples(tx: Transaction, series_ids: list[int], most: int) -> Records:
+    """Of each series, by series and time."""
+    row = tx.row("read_latest_samples", ids=series_ids, most=most)
+    return in_order(binary.decode_records(row.records, SAMPLE, ["time"]))
+
+
 def read_points(tx: Transaction, series_id: int, since: int, until: int) -> Records:
     row = tx.row("read_points", series_id=series_id, since=since, until=until)
     return in_order(binary.decode_records(row.records, POINT, ["time"]))

@@ -18,7 +18,7 @@ from offbeat.store.database import Transaction, transaction
 from offbeat.store.leases import Leases, fence
 from offbeat.store.packed import enqueue, retract
 from offbeat.store.points import read_samples
-from offbeat.store.records import SAMPLE, columns_of
+from offbeat.store.records import SAMPLE, columns_of, in_order
 from offbeat.store.series import read_series
 from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE, WEEK, parse_step
 from offbeat.worker.policies import policy_of
@@ -101,7 +101,7 @@ def _bucket_values(tx: Transaction, members: list[Any], edges: Times, shaping: S
     if shaping.aggregate:
         times, values = columns_of(samples[np.argsort(samples["time"], kind="stable")])
         return _aggregated(edges, times, values, shaping.aggregate, gaps)
-    samples = samples[np.lexsort((samples["time"], samples["series_id"]))]
+    samples = in_order(samples)
     ends = {member.id: member.ended_at for member in members}
     shares = [_share(edges, samples[run], ends, gaps) for run in runs(samples["series_id"])]
     table = np.array(shares).reshape(-1, len(edges) - 1)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-import numpy as np
 from sqlalchemy import Engine
 
 from offbeat.alerts.wording import moment, number
@@ -11,11 +10,11 @@ from offbeat.detect.peers import SAMPLES_NEEDED, Standing, compare_with_peers
 from offbeat.runs import runs
 from offbeat.selectors import Selector, series_name
 from offbeat.settings import Policy, Settings
-from offbeat.store import binary
 from offbeat.store.database import Transaction, read_now, transaction
 from offbeat.store.incidents import Raised, end_incidents, raise_incidents
 from offbeat.store.leases import SHARD_COUNT, fence
-from offbeat.store.records import SAMPLE, columns_of
+from offbeat.store.points import read_latest_samples
+from offbeat.store.records import columns_of
 from offbeat.store.series import Series
 from offbeat.store.stored import pages_of
 from offbeat.worker.policies import policy_of
@@ -70,9 +69,7 @@ def _groups(engine: Engine, settings: Settings) -> list[list[Member]]:
 
 def _standings(tx: Transaction, group: list[Member]) -> list[tuple[Member, Standing]]:
     members = {series.id: (series, policy) for series, policy in group}
-    row = tx.row("read_latest_samples", ids=list(members), most=SAMPLES_NEEDED)
-    samples = binary.decode_records(row.records, SAMPLE, ["time"])
-    samples = samples[np.lexsort((samples["time"], samples["series_id"]))]
+    samples = read_latest_samples(tx, list(members), SAMPLES_NEEDED)
     parts = [samples[run] for run in runs(samples["series_id"])]
     standings = compare_with_peers([columns_of(part) for part in parts])
     return [(members[parts[place]["series_id"][0]], standing) for place, standing in standings.items()]

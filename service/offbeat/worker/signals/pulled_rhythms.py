@@ -3,9 +3,8 @@
 import numpy as np
 
 from offbeat.detect.arrival_rhythm import longest_waits, rhythms_of
-from offbeat.store import binary
 from offbeat.store.database import read_now, transaction
-from offbeat.store.records import SAMPLE
+from offbeat.store.points import read_latest_samples
 from offbeat.worker.worker import Worker
 
 _SAMPLES_A_SERIES = 400  # Of hours, enough for two weekends.
@@ -43,8 +42,7 @@ class PulledRhythms:
         worker, held = self._worker, self._worker.leases
         with transaction(worker.engine) as tx:
             now = read_now(tx)
-            row = tx.row("read_latest_samples", ids=series_ids, most=_SAMPLES_A_SERIES)
-        samples = binary.decode_records(row.records, SAMPLE, ["time"])
+            samples = read_latest_samples(tx, series_ids, _SAMPLES_A_SERIES)
         ids, places = np.unique(samples["series_id"], return_inverse=True)
         rhythms = rhythms_of(len(ids), places, samples["time"], np.minimum(samples["time"] + step, now))
         is_current = (now - rhythms["last_arrival"]) // _STILL_NEWS_WAITS <= longest_waits(rhythms)
