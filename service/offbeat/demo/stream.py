@@ -1,7 +1,6 @@
 """Loading the demo's history, and streaming its present."""
 
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ from sqlalchemy import Engine
 
 from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
 from offbeat.ingest.batch import Batch, series_key
+from offbeat.repeating import repeating
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, read_now, transaction
 from offbeat.store.directory import Directory
@@ -24,14 +24,17 @@ def streaming(engine: Engine, settings: Settings) -> Iterator[None]:
     directory = Directory(settings)
     started = _load_history(engine, directory)
     log.info("the demo series are loaded; demo_checkouts will drop in %d s", LIVE_OUTAGE.start // SECOND)
-    stopping = threading.Event()
-    thread = threading.Thread(target=_stream, args=(engine, directory, started, stopping), name="demo")
-    thread.start()
-    try:
+    sent_until = started
+
+    def stream_demo() -> None:
+        nonlocal sent_until
+        try:
+            sent_until = _send_since(engine, directory, sent_until, started)
+        except DATABASE_ERRORS as error:
+            log.warning("the demo could not stream: %s", explain(error))
+
+    with repeating(stream_demo, 1):
         yield
-    finally:
-        stopping.set()
-        thread.join()
 
 
 def _load_history(engine: Engine, directory: Directory) -> int:
@@ -54,15 +57,10 @@ def _carbon_dioxide() -> Batch:
     return Batch.of_series("demo_co2_ppm", {"site": "Mauna Loa"}, times, ppm.to_numpy(float))
 
 
-def _stream(engine: Engine, directory: Directory, started: int, stopping: threading.Event) -> None:
-    sent_until = started
-    while not stopping.wait(1):
-        try:
-            with transaction(engine) as tx:
-                now = read_now(tx)
-                for signal in SIGNALS:
-                    samples = signal.between(sent_until, now, started)
-                    submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=False)
-            sent_until = now
-        except DATABASE_ERRORS as error:
-            log.warning("the demo could not stream: %s", explain(error))
+def _send_since(engine: Engine, directory: Directory, sent_until: int, started: int) -> int:
+    with transaction(engine) as tx:
+        now = read_now(tx)
+        for signal in SIGNALS:
+            samples = signal.between(sent_until, now, started)
+            submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=False)
+    return now
