@@ -15,8 +15,9 @@ import psycopg
 import pytest
 from alembic.script import ScriptDirectory
 
+from offbeat.shipped import MIGRATIONS
 from offbeat.store.database import REVISION, create_engine
-from offbeat.store.schema import MIGRATIONS, migrate
+from offbeat.store.schema import migrate
 from offbeat.units import SECOND
 from tests.conftest import url_as
 from tests.support.series import daily

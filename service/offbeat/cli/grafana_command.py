@@ -3,12 +3,7 @@ import re
 from pathlib import Path
 
 from offbeat.errors import OffbeatError
-
-_PACKAGE = Path(__file__).parents[1]
-# Inside the wheel, or in a checkout.
-_DASHBOARDS = (
-    _PACKAGE / "dashboards" if (_PACKAGE / "dashboards").is_dir() else _PACKAGE.parents[1] / "grafana/dashboards"
-)
+from offbeat.shipped import DASHBOARDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +20,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)
-        for dashboard in sorted(_DASHBOARDS.glob("*.json")):
+        for dashboard in sorted(DASHBOARDS.glob("*.json")):
             text = dashboard.read_text(encoding="utf-8").replace('"uid": "offbeat"', f'"uid": "{arguments.datasource}"')
             (arguments.out / dashboard.name).write_text(text, encoding="utf-8")
             print(arguments.out / dashboard.name)

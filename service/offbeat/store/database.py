@@ -17,13 +17,13 @@ from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.binary import Int64ArrayDumper
 from offbeat.store.embedded import embedded_postgres
+from offbeat.store.embedded.programs import OLDEST_MAJOR
 
 REVISION = "0001"
 MOST_IDLE_SECONDS = 120  # Within a transaction.
 DATABASE_ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)  # Worth another try.
 
-_OLDEST_SERVER = 15
 # SQLSTATEs: no connection, read-only, frozen for too long, a full disk, no free connection, shut down, a failing disk.
 _OUTAGES = ("08", "25006", "25P03", "53100", "53300", "57P", "58")
 # All of it is local to the transaction, so that it holds behind a pooler. The time-out frees what a frozen
@@ -190,7 +190,7 @@ def stored_revision(tx: Transaction) -> str | None:
 
 def _require_usable_server(tx: Transaction) -> None:
     server = tx.row("inspect_server")
-    if server.major_version < _OLDEST_SERVER:
-        raise OffbeatError(f"the database is Postgres {server.major_version}; offbeat needs {_OLDEST_SERVER} or newer")
+    if server.major_version < OLDEST_MAJOR:
+        raise OffbeatError(f"the database is Postgres {server.major_version}; offbeat needs {OLDEST_MAJOR} or newer")
     if server.encoding != "UTF8":
         raise OffbeatError(f"the database's encoding is {server.encoding}; create it with ENCODING 'UTF8'")

@@ -10,11 +10,8 @@ from alembic import command, op
 from alembic.config import Config
 from sqlalchemy import Connection, Engine
 
+from offbeat.shipped import MIGRATIONS
 from offbeat.store.database import REVISION, Transaction, query, stored_revision, transaction
-
-_PACKAGE = Path(__file__).parents[1]
-# Inside the wheel, or at the top of a checkout.
-MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
 
 
 def migrate(engine: Engine) -> bool:
