@@ -25,8 +25,7 @@ _WHAT_HAPPENED = {
 def describe(name: str, incident: np.void, timezone: str) -> str:
     """For example: orders{country="DE"} dropped to 12 at 2026-03-02 14:00 CET; expected 480 (410–550)."""
     value, expected, lower, upper = (float(incident[field]) for field in ("value", "expected", "lower", "upper"))
-    # Enough digits to tell the value from what was expected, even where both are large.
-    resolution = max(upper - lower, abs(value - expected) / 10) / 10
+    resolution = resolution_of(value, expected, lower, upper)
     what = _WHAT_HAPPENED[Reason(incident["reason"])].format(number(value, resolution))
     sentence = f"{name} {what} at {moment(int(incident['started_at']), timezone)}"
     if math.isnan(expected):
@@ -34,6 +33,11 @@ def describe(name: str, incident: np.void, timezone: str) -> str:
     low, high = number(lower, resolution), number(upper, resolution)
     band = "" if low == high else f" ({low}{' to ' if lower < 0 else '–'}{high})"
     return f"{sentence}; expected {number(expected, resolution)}{band}"
+
+
+def resolution_of(value: float, expected: float, lower: float, upper: float) -> float:
+    """Fine enough to tell the value from what was expected, even where both are large."""
+    return max(upper - lower, abs(value - expected) / 10) / 10
 
 
 def number(value: float, resolution: float) -> str:

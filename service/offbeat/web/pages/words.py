@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from offbeat.alerts.wording import moment, number
+from offbeat.alerts.wording import moment, number, resolution_of
 from offbeat.selectors import series_name
 from offbeat.settings import Settings
 from offbeat.units import SECOND, describe_duration, to_micros
@@ -76,7 +76,7 @@ def figures_of(incident: Any) -> dict[str, str]:
         math.nan if figure is None else figure
         for figure in (incident.value, incident.expected, incident.lower, incident.upper, incident.peak_score)
     )
-    resolution = max(upper - lower, abs(value - expected) / 10) / 10
+    resolution = resolution_of(value, expected, lower, upper)
     named = {"Value": [value], "Expected": [expected], "Expected range": [lower, upper]}
     shown = {
         name: " to ".join(number(figure, resolution) for figure in figures)
