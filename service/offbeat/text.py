@@ -1,4 +1,4 @@
-"""Showing text that someone else wrote."""
+"""Text for people to read."""
 
 
 def printable(text: str) -> str:
@@ -10,3 +10,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "sample"), counted(1200, "sample")
+    ('1 sample', '1,200 samples')
+    """
+    return f"{number:,} {noun}{'s' * (number != 1)}"

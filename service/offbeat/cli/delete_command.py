@@ -15,6 +15,7 @@ from offbeat.selectors import parse_selector, series_name
 from offbeat.store.database import open_database, transaction
 from offbeat.store.series import read_series
 from offbeat.store.stored import require_rules_in_force
+from offbeat.text import counted
 from offbeat.units import FAR_FUTURE, FAR_PAST, to_datetime
 from offbeat.worker.erasing.plan import Plan, empty_inboxes, make_plan, waves_of
 from offbeat.worker.erasing.ranges import delete_range
@@ -65,16 +66,12 @@ def _describe(engine: Engine, plan: Plan, zone: ZoneInfo) -> list[str]:
     if more := len(plan.ids) - len(names):
         names.append(f"and {more:,} more")
     series = f"{len(plan.ids):,} series" + f" ({plan.derived:,} derived from the others)" * bool(plan.derived)
-    samples, incidents = _counted(plan.samples, "sample"), _counted(plan.incidents, "incident")
+    samples, incidents = counted(plan.samples, "sample"), counted(plan.incidents, "incident")
     if plan.is_whole:
         what = f"This deletes {series}, with {samples} and {incidents}:"
     else:
         what = f"This deletes {samples} {_period(plan, zone)}, where {incidents} began, from {series}:"
     return [what, *(f"  {name}" for name in names)]
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _period(plan: Plan, zone: ZoneInfo) -> str:

@@ -4,6 +4,7 @@ from offbeat.alerts.on_call import find_incidents, resolve
 from offbeat.cli.on_call_options import add_targets
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.store.database import open_database, transaction
+from offbeat.text import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +17,4 @@ def run(arguments: argparse.Namespace) -> None:
         ids = find_incidents(tx, arguments.targets)
         closed = resolve(tx, ids)
     already = f"; {len(ids) - closed:,} had already ended" if closed < len(ids) else ""
-    print(f"resolved {closed:,} incident{'s' * (closed != 1)}{already}")
+    print(f"resolved {counted(closed, 'incident')}{already}")

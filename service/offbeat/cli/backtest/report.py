@@ -10,6 +10,7 @@ from offbeat.cli.backtest.outcome import Outcome
 from offbeat.cli.backtest.runner import Finished
 from offbeat.cli.backtest.summary import headline, total_grade, unscored_lines
 from offbeat.detect.records import Ending, Reason
+from offbeat.text import counted
 from offbeat.units import SECOND, describe_duration
 from offbeat.web.report import Band, Chart, Facts, Line, Points, Section, Span, Table, Text, write_page
 from offbeat.web.report.parts import Block
@@ -125,7 +126,7 @@ def _incident_row(outcome: Outcome, incident: np.void, samples: int) -> list[str
     value, expected = (float(incident[field]) for field in ("value", "expected"))
     lasted = describe_duration(int(incident["last_anomaly_at"] - incident["started_at"]))
     if samples == 1 or outcome.integer_index:
-        lasted = f"{samples:,} sample{'s' * (samples > 1)}"
+        lasted = counted(samples, "sample")
     return [
         outcome.when(int(incident["started_at"])),
         Reason(incident["reason"]).words,

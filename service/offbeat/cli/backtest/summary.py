@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from offbeat.cli.backtest.grading import Grade
 from offbeat.cli.backtest.outcome import Outcome
+from offbeat.text import counted
 
 _MOST_LINES = 10
 
@@ -25,7 +26,7 @@ def summary_lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
 def headline(outcomes: Sequence[Outcome]) -> str:
     incidents = sum(len(outcome.incidents) for outcome in outcomes)
     samples = sum(outcome.samples for outcome in outcomes)
-    return f"{_counted(incidents, 'incident')} in {_counted(samples, 'sample')} of {len(outcomes):,} series"
+    return f"{_counted_or_no(incidents, 'incident')} in {_counted_or_no(samples, 'sample')} of {len(outcomes):,} series"
 
 
 def unscored_lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
@@ -42,5 +43,5 @@ def total_grade(outcomes: Sequence[Outcome]) -> Grade | None:
     return Grade(*map(sum, zip(*grades, strict=True))) if grades else None
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number or 'No':{',' if number else ''}} {noun}{'s' * (number != 1)}"
+def _counted_or_no(number: int, noun: str) -> str:
+    return counted(number, noun) if number else f"No {noun}s"
