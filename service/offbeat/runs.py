@@ -23,6 +23,15 @@ def runs(*columns: NDArray[Any]) -> Iterator[slice]:
     return (slice(start, stop) for start, stop in pairwise(run_offsets(*columns).tolist()))
 
 
+def true_runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """A row for each run of True: where it starts, and the place after its last.
+
+    >>> true_runs(np.array([True, True, False, True])).tolist()
+    [[0, 2], [3, 4]]
+    """
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
 def places_in_runs(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
     """
     >>> places_in_runs(np.array([0, 3, 5])).tolist()

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.runs import true_runs
+
 # Labels are drawn by eye, and a detector that smooths needs a few samples to be sure.
 GRACE_SAMPLES = 3
 
@@ -15,12 +17,6 @@ class Grade(NamedTuple):
     false: int
 
 
-def _labelled_stretches(marks: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Where each run of marked rows starts, and the row after its last."""
-    edges = np.flatnonzero(np.diff(marks != 0, prepend=False, append=False))
-    return edges[::2], edges[1::2]
-
-
 def grade(
     marks: NDArray[np.uint8], anomaly: NDArray[np.bool_], starts: NDArray[np.intp], stops: NDArray[np.intp]
 ) -> Grade:
@@ -29,7 +25,7 @@ def grade(
     A labelled stretch is caught if an incident has an anomaly in it or in the grace after it. An incident with no
     anomaly in any such place is false.
     """
-    first, after = _labelled_stretches(marks)
+    first, after = true_runs(marks != 0).T
     after = np.minimum(after + GRACE_SAMPLES, len(marks))
     flagged = anomaly & _covered(first=starts, after=stops, length=len(marks))
     caught = _count_holding(flagged, first, after)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.runs import true_runs
 from offbeat.store.database import Transaction
 from offbeat.web.pages.points import Points, read_thinned
 from offbeat.web.pages.windows import Window
@@ -51,4 +52,4 @@ def _draw(points: Points, window: Window) -> Sparkline:
 
 
 def _runs(is_kept: NDArray[np.bool_]) -> list[slice]:
-    return [slice(*ends) for ends in np.flatnonzero(np.diff(is_kept, prepend=False, append=False)).reshape(-1, 2)]
+    return [slice(*ends) for ends in true_runs(is_kept)]
