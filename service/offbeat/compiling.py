@@ -72,8 +72,9 @@ def inner(function: Function, **options: bool | str) -> Function:
 
 def compiled(function: Function, **options: bool | str) -> Function:
     """Cached beside its source, or else in the user's cache folder."""
+    njit: Any = numba.njit  # Its annotations lack some of the options.
     try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **cast(Any, options))(function))
+        return cast(Function, njit(cache=True, no_cfunc_wrapper=True, **options)(function))
     except RuntimeError:
         _announcer.can_keep = False
-        return cast(Function, numba.njit(**cast(Any, options))(function))
+        return cast(Function, njit(**options)(function))
