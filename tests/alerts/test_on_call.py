@@ -32,6 +32,16 @@ def test_incidents_are_listed_acknowledged_and_resolved_by_command(incidents, co
     assert (top[1], top[2][:3]) == (["load", "2", "1", "2"], ["there", "are", "more;"])
 
 
+def test_a_counters_name_stands_for_its_rate(service, receiver, command):
+    service.configure("[[rule]]\nmatch = 'hits_total'\ncounter = true\nmax = 5\ntimezone = 'Asia/Tokyo'")
+    for host in "ab":
+        service.insert("hits_total", [END, END + MINUTE], [0, 6000], {"host": host}, live=True)
+    service.work()
+    assert "JST" in receiver.accepted[0]["commonAnnotations"]["summary"].splitlines()[0]
+    assert command("ack", "hits_total") == (0, "acknowledged 2 incidents\n")
+    assert "it matches 4 series" in command("silence", "hits_total", "--for", "1h")[1]
+
+
 def test_an_incident_resolved_by_hand_says_so_and_stays_resolved(incidents, service, receiver, command):
     service.deliver()
     command("resolve", "load", "heat")

@@ -64,6 +64,7 @@ class Member(NamedTuple):
     lower: float | None
     upper: float | None
     forecast_until: int | None  # Of a warning ahead of time.
+    root_metric: str | None
 
     @property
     def news(self) -> Status:
@@ -153,7 +154,7 @@ def _headline(firing: Sequence[Member], settings: Settings, count_series: CountS
     verb = _VERBS.get(firing[0].kind, "turned unusual") if len(kinds) == 1 else "turned unusual"
     if all(member.origin != "detector" for member in firing):
         verb = f"raised an alert ({', '.join(sorted(kinds))})"
-    zone = settings.rule_for(firing[0].metric, firing[0].labels).timezone
+    zone = settings.policy_for(firing[0].metric, firing[0].labels, firing[0].root_metric).rule.timezone
     return f"{_subject(firing, count_series)} {verb}, starting {moment(min(m.first_started_at for m in firing), zone)}"
 
 

@@ -11,7 +11,7 @@ from offbeat.rules import checked_timezone
 from offbeat.selectors import parse_selector
 from offbeat.store.database import Transaction, read_now
 from offbeat.store.incidents import announce_ends
-from offbeat.store.series import list_series
+from offbeat.store.series import list_series, read_series
 from offbeat.units import FAR_FUTURE, FAR_PAST, parse_duration, to_micros
 
 RESOLVED_BY_HAND = "resolved by hand"
@@ -146,8 +146,9 @@ def _scope(tx: Transaction, match: str | None, since: str | None) -> dict[str, o
         return {"since": ended_after, "series_ids": None}
     _require_storable(match)
     selector = parse_selector(match)
-    candidates = tx.rows("list_series_with_incidents", metric=selector.metric, since=ended_after)
-    return {"since": ended_after, "series_ids": [s.id for s in candidates if selector.matches(s.metric, s.labels)]}
+    rows = tx.rows("list_series_with_incidents", metric=selector.metric, since=ended_after)
+    candidates = read_series(tx, [row.id for row in rows]).values()
+    return {"since": ended_after, "series_ids": [s.id for s in candidates if s.is_selected_by(selector)]}
 
 
 def _duration(text: str) -> int:

@@ -43,8 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
             silence = add_silence(
                 tx, arguments.match, timezone=zone, by=arguments.by, comment=arguments.comment, **when
             )
-            known = list_series(tx, metric=silence.series.metric)
-            count = sum(silence.series.matches(series.metric, series.labels) for series in known)
+            count = sum(series.is_selected_by(silence.series) for series in list_series(tx))
             print(f"silence {silence.id}: {_period(silence)}; it matches {count:,} series now")
         elif silences := list_silences(tx):
             rows = [(s.id, s.selector, _period(s), s.created_by, s.comment) for s in silences]

@@ -18,8 +18,8 @@ ORDER BY i.ended_at IS NOT NULL, CASE WHEN i.ended_at IS NULL THEN coalesce(i.ra
          i.started_at DESC, i.id DESC LIMIT %(most)s
 
 -- name: list_series_with_incidents
-SELECT id, metric, offbeat.text_labels(labels) AS labels FROM offbeat.series
-WHERE (%(metric)s::text IS NULL OR metric = %(metric)s) AND id IN (
+SELECT id FROM offbeat.series
+WHERE (%(metric)s::text IS NULL OR %(metric)s IN (metric, root_metric)) AND id IN (
     SELECT series_id FROM offbeat.incidents WHERE coalesce(ended_at, 'infinity') >= offbeat.moment(%(since)s))
 
 -- name: count_incidents_by_metric

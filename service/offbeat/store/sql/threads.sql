@@ -102,7 +102,8 @@ SELECT a.first_incident_id, a.incident_id, a.series_id, s.metric, offbeat.text_l
        offbeat.micros(i.started_at) AS started_at, offbeat.micros(i.last_anomaly_at) AS last_anomaly_at,
        offbeat.micros(i.ended_at) AS ended_at, i.ending, i.value, i.expected, i.lower, i.upper,
        (SELECT micros[cardinality(micros)] FROM offbeat.forecast_records
-        WHERE series_id = a.series_id AND i.origin = 'forecast') AS forecast_until
+        WHERE series_id = a.series_id AND i.origin = 'forecast') AS forecast_until,
+       s.root_metric
 FROM offbeat.alerts a
 JOIN offbeat.threads t ON t.id = a.thread_id
 JOIN offbeat.incident_records i ON i.id = a.incident_id

@@ -18,9 +18,11 @@ from offbeat.settings import Settings
 from offbeat.settings.alerting import LOG, channel_named
 from offbeat.store.database import Transaction, explain, read_now, transaction
 from offbeat.store.leases import Leases, fence
+from offbeat.store.series import read_series
 from offbeat.units import DAY, FAR_PAST, HOUR, SECOND
 from offbeat.worker.alerts.queueing import queue_due_messages, queue_resend
 from offbeat.worker.alerts.routing import route_outbox
+from offbeat.worker.policies import policy_of
 
 _REVIEW_EVERY = 3 * SECOND
 _KEEP_THREADS_FOR = 30 * DAY
@@ -143,7 +145,7 @@ class Sender:
         try:
             with transaction(self._engine) as tx:
                 points = read_chart_points(tx, alert.series_id, alert.started_at)
-            zone = settings.rule_for(alert.metric, alert.labels).timezone
+                zone = policy_of(settings, read_series(tx, [alert.series_id])[alert.series_id]).rule.timezone
             return draw_chart(points, zone) if len(points) > 1 else None
         except Exception as error:
             log.warning("an e-mail goes without its chart: %s", explain(error))
