@@ -141,11 +141,13 @@ def test_up_sends_a_live_spike_and_stops_cleanly(service, receiver):
 
 def test_the_demo_starts_its_own_database_and_raises_a_live_incident(receiver, tmp_path):
     variables = {"OFFBEAT_DATA_DIR": str(tmp_path), "OFFBEAT_NOTIFY": receiver.url}
-    with running("demo", **variables):
+    with running("demo", **variables) as (demo, _):
         # Its database is on the real clock. The drop is plain at any hour, but need not be the first news.
         wait_for("the demo's outage", lambda: "demo_checkouts dropped" in str(receiver.accepted))
         with psycopg.connect(run_offbeat("database-url", **variables).stdout.strip()) as connection:
             assert ("demo_co2_ppm",) in connection.execute("SELECT metric FROM offbeat.series").fetchall()
+        demo.send_signal(signal.SIGINT)  # To it alone, as a supervisor sends it, and not to its HTTP process too.
+        assert demo.wait(60) == 0
     assert run_offbeat("database-url", **variables).returncode == 1
 
 
