@@ -9,6 +9,7 @@ import numpy as np
 from offbeat.detect.records import Reason
 from offbeat.units import to_datetime
 
+_DUST = 1e-100  # The band of a series that has only ever been 0 is narrower than this, but not empty.
 _WHAT_HAPPENED = {
     Reason.SPIKE: "rose to {}",
     Reason.DROP: "dropped to {}",
@@ -44,8 +45,10 @@ def number(value: float, resolution: float) -> str:
     """
     >>> number(480.26, 14), number(1_000_041.52, 0.9), number(3.14159e-9, 1e-10), number(0.4567, math.nan)
     ('480', '1,000,041.5', '3.14e-09', '0.4567')
+    >>> number(2.35e-149, 0.05), number(2.35e-149, 1e-150)
+    ('0', '2.35e-149')
     """
-    if value == 0:
+    if value == 0 or abs(value) < _DUST < resolution:
         return "0"
     digits = 6
     if 0 < resolution < math.inf:
