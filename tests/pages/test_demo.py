@@ -1,8 +1,13 @@
 from argparse import Namespace
 
+import numpy as np
+
 from offbeat.cli import demo_command
 from offbeat.cli.options import settings_from
+from offbeat.demo import stream
 from offbeat.demo.signals import SIGNALS
+from offbeat.units import MINUTE, to_micros
+from offbeat.worker.signals.no_data import SilenceWatch
 
 
 def test_the_demo_forecasts_its_own_series_unless_a_rule_says_otherwise(monkeypatch, tmp_path):
@@ -14,3 +19,21 @@ def test_the_demo_forecasts_its_own_series_unless_a_rule_says_otherwise(monkeypa
     metrics = {"orders", "demo_co2_ppm", *(signal.metric for signal in SIGNALS)}
     without = {metric for metric in metrics if not started[0].policy_for(metric, {}).forecasting.horizon}
     assert without == {"orders", "demo_temperature"}
+    # Or `import` and `delete` would refuse to work beside the demo, and after it.
+    assert started[0].rules_digest == settings_from(Namespace(config=config)).rules_digest
+    assert started[0].rules_digest != settings_from(Namespace()).rules_digest
+
+
+def test_a_demo_that_has_stopped_is_not_missed(service, monkeypatch):
+    now = to_micros(service.sql("SELECT now()")[0].now)
+    for metric in ("demo_checkouts", "checkouts"):
+        service.insert(metric, now - MINUTE * np.arange(40, 20, -1), np.ones(20), live=True)
+    service.score()
+    monkeypatch.setattr(stream, "_load_history", lambda *_: now)
+    monkeypatch.setattr(stream, "_send_since", lambda *_: now)
+    with stream.streaming(service.engine, service.settings):
+        pass
+    service.score()
+    SilenceWatch(service.worker).check()
+    assert [row.kind for row in service.incidents("checkouts")] == ["no data"]
+    assert service.incidents("demo_checkouts") == []

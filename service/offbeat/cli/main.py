@@ -46,10 +46,19 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version  # Too slow an import for every command.
+
+        print(f"offbeat {version('offbeat')}")
+        parser.exit()
+
+
 def main(words: Sequence[str] | None = None) -> NoReturn:
     words = sys.argv[1:] if words is None else words
     atexit.register(gc.freeze)  # Or Python would search every library for garbage on its way out.
     parser = _Parser(prog="offbeat", description="Anomaly alerts for any time series in Postgres.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     try:
         for name, summary in COMMANDS.items():
@@ -59,7 +68,7 @@ def main(words: Sequence[str] | None = None) -> NoReturn:
                     module = import_module(f"offbeat.cli.{name.replace('-', '_')}_command")
                 module.add_arguments(command)
                 command.set_defaults(run=module.run)
-        arguments = parser.parse_args(words)
+        arguments = parser.parse_args(words or ["--help"])
         sys.exit(arguments.run(arguments))
     except OffbeatError as error:
         sys.exit(f"offbeat: {error}")

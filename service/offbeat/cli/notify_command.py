@@ -20,7 +20,7 @@ _KEEPS_ALERTS_OPEN = ("webhook", "alertmanager", "pagerduty")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=["test"], help="send a test message through each channel")
     parser.add_argument("names", nargs="*", metavar="NAME", help="only the channels of these names")
-    add_settings_arguments(parser, ALERT_FLAGS)
+    add_settings_arguments(parser, ALERT_FLAGS, uses=["notify"])
 
 
 def run(arguments: argparse.Namespace) -> int:

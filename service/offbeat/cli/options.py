@@ -1,6 +1,7 @@
 """The flags that stand for settings."""
 
 import argparse
+from collections.abc import Collection
 from dataclasses import replace
 
 from offbeat.settings import Settings, load_settings
@@ -19,9 +20,14 @@ ALERT_FLAGS = {
     "notify": ("URL", "the channel that gets alerts (default: the log)"),
     "public_url": ("URL", "the base of links in alerts (default: the listening address)"),
 }
+# Only the service uses all of these. A backup from cron, or a look from a second terminal, needs none of their secrets.
+SERVICE_KEYS = frozenset({"source", "notify", "token", "heartbeat_url"})
 
 
-def add_settings_arguments(parser: argparse.ArgumentParser, *more: dict[str, tuple[str, str]]) -> None:
+def add_settings_arguments(
+    parser: argparse.ArgumentParser, *more: dict[str, tuple[str, str]], uses: Collection[str] = ()
+) -> None:
+    parser.set_defaults(unused_keys=SERVICE_KEYS.difference(uses))
     group = parser.add_argument_group("settings")
     for flags in (_DATABASE_FLAGS, *more):
         for key, (placeholder, meaning) in flags.items():
@@ -31,5 +37,6 @@ def add_settings_arguments(parser: argparse.ArgumentParser, *more: dict[str, tup
 def settings_from(arguments: argparse.Namespace) -> Settings:
     """A command's own `first_rules` come before the user's, which may override them."""
     flags = {key: getattr(arguments, key, None) for key in _DATABASE_FLAGS | SERVER_FLAGS | ALERT_FLAGS}
-    settings = load_settings(flags)
-    return replace(settings, rules=(*map(read_rule, getattr(arguments, "first_rules", ())), *settings.rules))
+    settings = load_settings(flags, unused=getattr(arguments, "unused_keys", ()))
+    first_rules = getattr(arguments, "first_rules", ())
+    return replace(settings, rules=(*map(read_rule, first_rules), *settings.rules), built_in_rules=len(first_rules))

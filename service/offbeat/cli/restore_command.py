@@ -1,4 +1,5 @@
 import argparse
+import shlex
 from pathlib import Path
 
 from offbeat.cli.options import add_settings_arguments, settings_from
@@ -12,4 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     restore(settings_from(arguments), arguments.file)
-    print("The backup is restored. `offbeat up` goes on from there.")
+    # Without the same flag, `up` would open the database that was there before. A URL may hold a password.
+    flags = ["--data-dir", arguments.data_dir] if arguments.data_dir else []
+    flags += ["--config", arguments.config] if arguments.config else []
+    same_url = ", with the same --database-url," if arguments.database_url else ""
+    print(f"The backup is restored. `{shlex.join(['offbeat', 'up', *flags])}`{same_url} goes on from there.")

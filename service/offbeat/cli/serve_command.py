@@ -1,14 +1,14 @@
 import argparse
 from functools import partial
 
-from offbeat.cli.options import SERVER_FLAGS, add_settings_arguments, settings_from
+from offbeat.cli.options import SERVER_FLAGS, SERVICE_KEYS, add_settings_arguments, settings_from
 from offbeat.cli.running import behave_as_a_service, stopping_when_outdated
 from offbeat.store.database import open_database
 from offbeat.web.port import claim_port
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings_arguments(parser, SERVER_FLAGS)
+    add_settings_arguments(parser, SERVER_FLAGS, uses=SERVICE_KEYS)
 
 
 def run(arguments: argparse.Namespace) -> None:

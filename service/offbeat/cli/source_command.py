@@ -16,7 +16,7 @@ _MOST_STEPS = 4096
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=["check"], help="read from each source, and store nothing")
     parser.add_argument("names", nargs="*", metavar="NAME", help="a source's name or metric (default: all)")
-    add_settings_arguments(parser)
+    add_settings_arguments(parser, uses=["source"])
 
 
 def run(arguments: argparse.Namespace) -> int:

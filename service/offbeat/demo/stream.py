@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from sqlalchemy import Engine
 
 from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
-from offbeat.ingest.batch import Batch, series_key
+from offbeat.ingest.batch import STALE_BITS, Batch, series_key
 from offbeat.repeating import repeating
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, read_now, transaction
@@ -33,8 +33,12 @@ def streaming(engine: Engine, settings: Settings) -> Iterator[None]:
         except DATABASE_ERRORS as error:
             log.warning("the demo could not stream: %s", explain(error))
 
-    with repeating(stream_demo, 1):
-        yield
+    try:
+        with repeating(stream_demo, 1):
+            yield
+    finally:
+        with suppress(*DATABASE_ERRORS):
+            _end_series(engine, directory)
 
 
 def _load_history(engine: Engine, directory: Directory) -> int:
@@ -46,6 +50,15 @@ def _load_history(engine: Engine, directory: Directory) -> int:
             submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=True)
         submit(tx, directory, _carbon_dioxide(), is_history=True)
     return now
+
+
+def _end_series(engine: Engine, directory: Directory) -> None:
+    """Or `offbeat up` would find them silent, and the user's first real alert would be about the demo."""
+    marker = np.array([STALE_BITS], np.int64).view(np.float64)
+    with transaction(engine) as tx:
+        now = np.array([read_now(tx)], np.int64)
+        for signal in SIGNALS:
+            submit(tx, directory, Batch.of_series(signal.metric, signal.labels, now, marker), is_history=False)
 
 
 def _carbon_dioxide() -> Batch:

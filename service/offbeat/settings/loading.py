@@ -6,7 +6,7 @@ import ipaddress
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,7 @@ class Settings:
     timezone: str = "UTC"
     channels: tuple[Channel, ...] = ()
     rules: tuple[RuleEntry, ...] = ()
+    built_in_rules: int = 0  # How many of the first rules are a command's own. They change no score.
     sources: tuple[Source, ...] = ()
     _policies: dict[tuple[int, ...], Policy] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -62,7 +63,9 @@ class Settings:
 
     @property
     def rules_digest(self) -> str:
-        return hashlib.sha256(repr([self.timezone, *(entry.written for entry in self.rules)]).encode()).hexdigest()[:16]
+        """Of the user's rules alone, which are all that another command can be given."""
+        written = (entry.written for entry in self.rules[self.built_in_rules :])
+        return hashlib.sha256(repr([self.timezone, *written]).encode()).hexdigest()[:16]
 
     def policy_for(self, metric: str, labels: Mapping[str, str], alias: str | None = None) -> Policy:
         """A rule for `alias`, another name of the metric, counts too."""
@@ -90,11 +93,14 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def load_settings(flags: Mapping[str, object], environment: Mapping[str, str] = os.environ) -> Settings:
+def load_settings(
+    flags: Mapping[str, object], environment: Mapping[str, str] = os.environ, unused: Collection[str] = ()
+) -> Settings:
+    """A key of the file that is among the `unused` is left out if it names a variable that is not set."""
     given = _read_environment(environment) | {key: value for key, value in flags.items() if value is not None}
     path = Path(str(given.pop("config"))) if "config" in given else _default_config()
     with within(str(path)):
-        document = _read_document(path, environment) if path else {}
+        document = _read_document(path, environment, unused) if path else {}
         rules = tuple(_rule(number, table) for number, table in enumerate(_tables(document, "rule"), 1))
         sources = read_sources(_tables(document, "source"))
         if isinstance(document.get("notify"), str):
@@ -120,7 +126,7 @@ def _read_environment(environment: Mapping[str, str]) -> dict[str, object]:
     return {key: environment[name] for name, key in _VARIABLES.items() if environment.get(name)}
 
 
-def _read_document(path: Path, environment: Mapping[str, str]) -> dict[str, Any]:
+def _read_document(path: Path, environment: Mapping[str, str], unused: Collection[str]) -> dict[str, Any]:
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -128,7 +134,14 @@ def _read_document(path: Path, environment: Mapping[str, str]) -> dict[str, Any]
     except (ValueError, RecursionError) as error:
         raise OffbeatError(f"not valid TOML in UTF-8: {error}") from error
     require_known(document, (*_PLAIN_KEYS, "notify", "rule", "source"))
-    return {key: _expand(value, environment) for key, value in document.items()}
+    expanded = {}
+    for key, value in document.items():
+        try:
+            expanded[key] = _expand(value, environment)
+        except OffbeatError:
+            if key not in unused:
+                raise
+    return expanded
 
 
 def _expand(value: object, environment: Mapping[str, str]) -> object:
