@@ -17,11 +17,15 @@ endef
 # The tests already fill the cores, and threads in the linear algebra would only fight them.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: bench chaos demo test test-all fuzz lint constraints
+.PHONY: bench chaos demo install test test-all fuzz lint constraints
 
 demo:
 	$(call prepare)
 	@exec .venv/bin/python -m offbeat demo
+
+install:
+	$(call prepare)
+	@echo "offbeat is installed. To put it on this terminal's PATH: . .venv/bin/activate"
 
 test:
 	$(call prepare,test)
