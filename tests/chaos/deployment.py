@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import httpx
 import psycopg
@@ -112,12 +112,13 @@ class Command:
 
 
 class Deployment:
-    def __init__(self, folder, webhook_url, history):
+    def __init__(self, folder, webhook_url, history, has_small_disk):
         self._folder, self._webhook_url, self._history = folder, webhook_url, history
+        self._disk = small_disk if has_small_disk else nullcontext
 
     def __enter__(self):
         with ExitStack() as self._stack:
-            self.disk = self._stack.enter_context(small_disk(self._folder / "disk"))
+            self.disk = self._stack.enter_context(self._disk(self._folder / "disk"))
             with new_database(self.disk, self._history) as self.url:
                 pass
             self._start()  # From here on only the commands keep Postgres running, or start it again.

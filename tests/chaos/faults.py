@@ -163,8 +163,8 @@ MIX = {
 }
 
 
-def plan(count, random):
+def plan(count, random, mix):
     """Each kind at least once, if there is room."""
-    chosen = (list(MIX) + random.choices(list(MIX), list(MIX.values()), k=count))[:count]
+    chosen = (list(mix) + random.choices(list(mix), list(mix.values()), k=count))[:count]
     random.shuffle(chosen)
     return chosen

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from offbeat.units import to_datetime
 from tests.chaos.checks import check_messages, check_samples, check_scores, check_service, read_stored
 from tests.chaos.deployment import RULES, Deployment, new_database
-from tests.chaos.faults import Faults, SlowArrivals, plan
+from tests.chaos.faults import MIX, Faults, SlowArrivals, plan
 from tests.chaos.writers import HISTORY_STEPS, HOSTS, Samples, Writers
 from tests.support.receiver import Receiver
 from tests.support.service import run_offbeat
@@ -27,12 +27,12 @@ class Outcome(NamedTuple):
     counts: dict
 
 
-def run_chaos(folder, fault_count, seed, say=print):
+def run_chaos(folder, fault_count, seed, say=print, mix=MIX):
     steps_a_fault = max(min(_STEPS_A_FAULT, _MOST_STEPS // fault_count), 1)
     samples, chance = Samples(seed, steps_a_fault * fault_count), random.Random(seed)
-    history, chosen = samples.rows(range(HOSTS), 0, HISTORY_STEPS), plan(fault_count, chance)
+    history, chosen = samples.rows(range(HOSTS), 0, HISTORY_STEPS), plan(fault_count, chance, mix)
     undisturbed = _run_undisturbed(folder, samples)
-    with Receiver() as receiver, Deployment(folder, receiver.url, history) as site:
+    with Receiver() as receiver, Deployment(folder, receiver.url, history, Faults.fill_disk in chosen) as site:
         receiver.arrivals = SlowArrivals()
         with Writers(site, samples) as writers:
             faults, progress = Faults(site, writers, receiver.arrivals, chance), _Progress(site, samples, writers)
