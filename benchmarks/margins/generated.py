@@ -22,6 +22,8 @@ NOISES = ["normal", "normal", "correlated", "skewed", "skewed", "uniform", "roun
 NOISES += ["job", "switching"]
 FAULTY_NOISES = ["normal", "normal", "normal", "correlated", "skewed", "rounded", "counts", "rare", "two-sided"]
 CONTINUOUS = {"normal", "correlated", "skewed", "uniform", "two-sided"}
+# Length in samples, what the noise is multiplied by, and what is added to it in σ.
+SLIGHT_FAULTS = {"spike": (1, 0, 6.5), "shift": (30, 1, 3.5), "noisier": (36, 4, 0), "quieter": (48, 0.1, 0)}
 
 
 class Labelled(NamedTuple):
@@ -52,6 +54,31 @@ def generate_steady(seed: int) -> Labelled:
     times = START + 5 * MINUTE * np.arange(42 * 288)
     _, values = _noisy(rng, ("skewed", "correlated")[seed % 2], np.ones(len(times)))
     return Labelled(times, values, [], judged_from=10 * 288)
+
+
+def generate_slight(seed: int, fault: str) -> Labelled:
+    """Clean noise, bare or on a daily wave, that ends with the slightest fault of its kind that should be caught."""
+    rng = np.random.default_rng([seed, 3])
+    step, count = [(MINUTE, 9000), (5 * MINUTE, 5000), (15 * MINUTE, 2000), (HOUR, 800), (DAY, 300)][seed % 5]
+    times = START + step * np.arange(int(count * rng.uniform(0.8, 1.6)))
+    noise, sign = rng.normal(size=len(times)), rng.choice([-1, 1])
+    length, factor, offset = SLIGHT_FAULTS[fault]
+    noise[-length:] = factor * noise[-length:] + sign * offset
+    wave = seed % 2 * 20 * np.cos(2 * np.pi * (times / DAY + rng.random()))
+    first = len(times) - length
+    return Labelled(times, 100 + wave + noise, [(first, len(times) - 1)], judged_from=first)
+
+
+def generate_heavy(seed: int) -> Labelled:
+    """Healthy noise with heavy tails."""
+    rng = np.random.default_rng([seed, 4])
+    step, count = [(MINUTE, 12_000), (5 * MINUTE, 8000), (5 * MINUTE, 8000), (HOUR, 1200)][seed % 4]
+    values = (
+        rng.standard_t(rng.uniform(3, 5), count),
+        rng.lognormal(0, rng.uniform(0.6, 1), count),
+        rng.exponential(1, count) * (rng.random(count) < rng.uniform(0.02, 0.2)),
+    )[seed % 3]
+    return Labelled(START + step * np.arange(count), values, [], judged_from=count // 3)
 
 
 def _shape(rng: np.random.Generator, times: np.ndarray, faulty: bool) -> np.ndarray:
@@ -110,7 +137,7 @@ def _add_faults(
     """Each is sized by the widest swing that the healthy noise makes, so that anyone would call it a fault."""
     reach, day = np.abs(values - mean).max(), int(np.clip(DAY // step, 12, len(values) // 12))
     kinds = ["spike", "spike", "burst", "burst", "burst", "plateau", "huge", "step", "drift"]
-    kinds += ["noisier", "stuck"] * (continuous and day > 90)
+    kinds += ["noisier", "stuck", "quieter"] * (continuous and day > 90)
     swing = mean - np.interp(np.arange(len(mean)), [0, len(mean)], [mean[:day].mean(), mean[-day:].mean()])
     kinds += ["no season"] * 3 * bool(continuous and np.abs(swing).max() > 2 * reach)
     windows, start = [], max(rng.integers(3 * day, 6 * day), 14)
@@ -132,6 +159,10 @@ def _add_faults(
         elif kind == "noisier":
             length = max(length, 60)
             values[start : start + length] += rng.normal(0, reach * rng.uniform(0.9, 1.5), length)
+        elif kind == "quieter":
+            rows = slice(start, start + (length := max(length, 60)))
+            errors = values[rows] - mean[rows]
+            values[rows] -= 0.97 * (errors - errors.mean())
         elif kind == "stuck":
             length = max(length, 60)
             values[start : start + length] = values[start]

@@ -6,8 +6,8 @@ from generated import Labelled
 
 from offbeat.detect.incidents import CLOSED, quiet_samples
 from offbeat.detect.kernel import take_profile, take_sample
-from offbeat.detect.limits import is_momentary, new_scratch, view_of
-from offbeat.detect.margins import OVER_RECORD, TERMS
+from offbeat.detect.limits import new_scratch, view_of
+from offbeat.detect.margins import CONSTANT, NEVER, OVER_RECORD, TERMS, read_margins, weights_of
 from offbeat.detect.model import PROFILE, TAILS, new_models
 from offbeat.detect.records import RESULT
 from offbeat.detect.replay import replay
@@ -23,16 +23,18 @@ PEAK = np.dtype(
         ("quiet", "i8"),  # How many calm samples would close its incident.
         ("row", "i8"),  # Of the weights.
         ("height", "f4"),  # Over the usual peak, or over the record.
-        ("deviations", "f4"),
+        ("over_floor", "f4"),
         ("terms", "f4", (TERMS,)),
     ]
 )
-LOWEST_OVER_USUAL = 2.0
+LOWEST_OVER_USUAL = 1.5
+IN_USE = weights_of(read_margins())[:, CONSTANT] != NEVER
 
 
 def fit_profiles(series: Labelled) -> np.ndarray:
     """Profiles don't depend on the margins, so they are fitted once."""
-    fits = replay(new_models(1), Rule(), History(np.zeros(0, SLOT), series.times, series.values)).fits
+    history = History(np.zeros(0, SLOT), series.times, series.values)
+    fits = replay(new_models(1), Rule(), history, described=False).fits
     return np.array([fit.profile for fit in fits], PROFILE)
 
 
@@ -48,7 +50,7 @@ def observe(series: Labelled, profiles: np.ndarray) -> np.ndarray:
 def _run(models, rules, results, scratches, times, values, profiles, peaks):
     model, scratch = models[0], scratches[0]
     fits = found = limits_count = 0
-    bases, floors, terms = np.ones((TAILS, 2)), np.full((TAILS, 2), np.inf), np.zeros((TAILS, TERMS))
+    bases, floors, terms = np.ones((TAILS, 2)), np.full(TAILS, np.inf), np.zeros((TAILS, TERMS))
     for i, time in enumerate(times):
         if model["fit_through"] != FAR_PAST and time >= model["fit_applies"]:
             take_profile(model, profiles[fits], time, time)
@@ -57,8 +59,7 @@ def _run(models, rules, results, scratches, times, values, profiles, peaks):
             limits_count = model["limits_count"]
             for tail in range(TAILS):
                 bases[tail, 0], bases[tail, 1] = model["usual"][tail], scratch["records"][tail]
-                for base in range(2):
-                    floors[tail, base] = scratch["floors"][tail, base] if limits_count else np.inf
+                floors[tail] = scratch["floors"][tail] if limits_count else np.inf
                 for term in range(TERMS):
                     terms[tail, term] = scratch["terms"][tail, term]
         if take_sample(model, rules[0], time, time, False, values[i], results[i], scratch) == CLOSED:
@@ -66,12 +67,12 @@ def _run(models, rules, results, scratches, times, values, profiles, peaks):
         for tail in range(TAILS):
             view = scratch["evidence"][tail]
             for base in range(2):
-                if view > floors[tail, base] and view > bases[tail, base] * (1.0 if base else LOWEST_OVER_USUAL):
+                row, least = view_of(tail) + base * OVER_RECORD, 1.0 if base else LOWEST_OVER_USUAL
+                if IN_USE[row] and view > max(0.9 * floors[tail], least * bases[tail, base]):
                     peak = peaks[found]
-                    peak["sample"], peak["quiet"] = i, quiet_samples(model["step"])
-                    peak["row"] = view_of(tail) + base * OVER_RECORD
+                    peak["sample"], peak["quiet"], peak["row"] = i, quiet_samples(model["step"]), row
                     peak["height"] = min(np.log(view / bases[tail, base]), 20.0)
-                    peak["deviations"] = np.log(scratch["deviations"] + 1e-9) if is_momentary(tail) else 100.0
+                    peak["over_floor"] = min(np.log(view / (floors[tail] + 1e-170)), 20.0)
                     for term in range(TERMS):
                         peak["terms"][term] = terms[tail, term]
                     found += 1

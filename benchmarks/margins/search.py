@@ -1,20 +1,28 @@
-"""Counts what a set of margins would catch and raise in vain, and searches for the best set by CMA-ES."""
+"""Counts what a set of margins would catch and raise in vain, and climbs to the best set.
 
-import copy
+Counts are averaged over a random shift of all limits. That makes them smooth, so that they have a gradient, and it
+earns nothing for a margin that only just clears some alert.
+"""
+
 from collections.abc import Callable
 from typing import NamedTuple
 
-import cma
 import numba
 import numpy as np
 from generated import Labelled
 
-from offbeat.detect.limits import MAX_LEEWAY, MIN_LOG_MARGIN
-from offbeat.detect.margins import ORDINARY_DEVIATIONS, ORDINARY_LEEWAY, TERMS, Margins, weights_of
+from offbeat.detect.limits import MIN_LOG_MARGIN
+from offbeat.detect.margins import TERM_NAMES, Margins, rows_of
 
-POPULATION = 40
-STAY_NEAR = 0.01  # The cost of moving a number by 1, which keeps those that the data says little about in place.
+STEPS = 200
+FIRST_BLUR, LAST_BLUR, COUNTING_BLUR = 0.2, 0.06, 0.03  # The scale of the shift, in logarithms.
+REACH_BLURS = 5  # A peak this far under its limit counts for nothing.
+STAY_NEAR = 0.01  # The cost of moving a weight by 1, which keeps those that the data says little about in place.
+FLOOR_SHARPNESS = 3  # Floors are not tuned, and so need less blur.
 SERIES_STRIDE = 10**9
+OUTSIDE, UNJUDGED = -1, -2
+
+Merit = Callable[[np.ndarray], float]
 
 
 class Example(NamedTuple):
@@ -23,80 +31,121 @@ class Example(NamedTuple):
     peaks: np.ndarray
 
 
+def neutral(layout: Margins) -> Margins:
+    """Where every search starts, so that none inherits what an earlier one has seen."""
+
+    def guess(term: str, name: str) -> float:
+        if term == "constant" and name.endswith("_record"):
+            return 0.1
+        if term == "constant":
+            return {"flat_run": 1.6, "pattern": 0.5, "volatility": 0.4}.get(name, 1.0)
+        return {"youth": 0.8, "spread": 0.5, "closeness": 0.5}.get(term, 0.0)
+
+    return {term: {name: guess(term, name) for name in table} for term, table in layout.items()}
+
+
+def numbers_of(margins: Margins) -> np.ndarray:
+    return np.array([number for table in margins.values() for number in table.values()], np.float32)
+
+
 class Evidence:
     """The peaks of many series, end to end."""
 
-    def __init__(self, examples: list[Example], groups: int) -> None:
-        self.incidents, places, peaks = np.zeros(groups), [], []
+    def __init__(self, examples: list[Example], groups: int, layout: Margins) -> None:
+        self.incidents, places = np.zeros(groups), []
         for number, (group, series, own) in enumerate(examples):
-            window_of = np.full(len(series.times), -1)
-            window_of[: series.judged_from] = -2
+            window_of = np.full(len(series.times), OUTSIDE)
+            window_of[: series.judged_from] = UNJUDGED
             for first, last in series.windows:
                 window_of[max(first, series.judged_from) : last + 1] = self.incidents.sum()
                 self.incidents[group] += 1
-            samples = own["sample"]
-            columns = samples + number * SERIES_STRIDE, own["quiet"], own["row"], window_of[samples]
+            columns = own["sample"] + number * SERIES_STRIDE, own["quiet"], window_of[own["sample"]]
             places.append(np.column_stack([*columns, np.full(len(own), group)]))
-            peaks.append(np.column_stack([own["terms"], own["height"], own["deviations"]]))
-        self.places, self.peaks = np.concatenate(places), np.concatenate(peaks)
+        peaks = np.concatenate([example.peaks for example in examples])
+        self.places, self.heights = np.concatenate(places), peaks["height"].copy()
+        self.over_floor = FLOOR_SHARPNESS * peaks["over_floor"]
+        self.terms = np.column_stack(
+            [
+                peaks["terms"][:, TERM_NAMES.index(term)] * np.isin(peaks["row"], rows_of(name))
+                for term, table in layout.items()
+                for name in table
+            ]
+        )
 
-    def near(self, margins: Margins, within: float) -> "Evidence":
-        weights = weights_of(margins).astype(np.float32)[self.places[:, 2]]
-        limits = np.einsum("ij,ij->i", self.peaks[:, :TERMS], weights[:, :TERMS]) + weights[:, TERMS]
-        kept, fewer = self.peaks[:, TERMS] > limits - within, copy.copy(self)
-        fewer.places, fewer.peaks = self.places[kept], self.peaks[kept]
-        return fewer
+    def tally(self, numbers: np.ndarray, blur: float = COUNTING_BLUR) -> np.ndarray:
+        """For each group: incidents caught, false alerts, and incidents in all."""
+        return self.tally_and_slope(numbers, blur, np.zeros((len(self.incidents), 2)))[0]
 
-    def tally(self, margins: Margins) -> np.ndarray:
-        """For each group: incidents caught, false alerts, repeats, and incidents in all."""
-        counts = _count(self.places, self.peaks, weights_of(margins).astype(np.float32), len(self.incidents))
-        return np.column_stack([counts, self.incidents])
-
-
-@numba.njit(fastmath=True)
-def _log_margin(weights, row, peaks, i):
-    total = weights[row, TERMS]
-    for term in range(TERMS):
-        total += weights[row, term] * peaks[i, term]
-    return max(total, MIN_LOG_MARGIN)
+    def tally_and_slope(self, numbers: np.ndarray, blur: float, worth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Also how the tally's worth changes with each number, given that of a catch and of a false alert."""
+        margins = self.terms @ numbers
+        over_limit = self.heights - np.maximum(margins, MIN_LOG_MARGIN)
+        counts, slopes = _count(self.places, np.minimum(over_limit, self.over_floor), blur, worth)
+        moved = np.flatnonzero((slopes != 0) & (over_limit < self.over_floor) & (margins > -FIRST_BLUR))
+        return np.column_stack([counts, self.incidents]), -slopes[moved] @ self.terms[moved]
 
 
 @numba.njit
-def _count(places, peaks, weights, groups):
-    counts, last_anomaly, last_caught = np.zeros((groups, 3)), -SERIES_STRIDE, -1
-    for i in range(len(places)):
-        excess = peaks[i, TERMS] - _log_margin(weights, places[i, 2], peaks, i)
-        if excess > 0 and peaks[i, TERMS + 1] < _log_margin(weights, ORDINARY_DEVIATIONS, peaks, i):
-            excess -= min(_log_margin(weights, ORDINARY_LEEWAY, peaks, i), np.log(MAX_LEEWAY))
-        if excess <= 0:
+def _worst_of_each_sample(places, excess, least):
+    worst, found = np.empty(len(excess), np.int64), 0
+    for i in range(len(excess)):
+        if excess[i] < least:
             continue
-        sample, quiet, window, group = places[i, 0], places[i, 1], places[i, 3], places[i, 4]
-        if sample - last_anomaly > quiet and window != -2:
-            counts[group, 1 if window < 0 else 2 if window == last_caught else 0] += 1
-            last_caught = window if window >= 0 else last_caught
-        last_anomaly = sample
-    return counts
+        if not found or places[worst[found - 1], 0] != places[i, 0]:
+            worst[found], found = i, found + 1
+        elif excess[i] > excess[worst[found - 1]]:
+            worst[found - 1] = i
+    return worst[:found]
 
 
-def search(
-    evidence: Evidence, start: Margins, merit: Callable[[np.ndarray], float], generations: int, spread: float
-) -> Margins:
-    first = np.array([number for group in start.values() for table in group.values() for number in table.values()])
+@numba.njit
+def _count(places, excess, blur, worth):
+    """A sample opens an incident under those shifts that flag it, and none of the samples just before it."""
+    counts, slopes = np.zeros(worth.shape), np.zeros(len(excess))
+    worst = _worst_of_each_sample(places, excess, -REACH_BLURS * blur)
+    chance = 1 / (1 + np.exp(-excess[worst] / blur))
+    at = 0
+    while at < len(worst):
+        sample, quiet, window, group = places[worst[at]]
+        before, top, end = -1, at, at + 1
+        for earlier in range(at - 1, -1, -1):
+            if sample - places[worst[earlier], 0] > quiet:
+                break
+            if before < 0 or chance[earlier] > chance[before]:
+                before = earlier
+        while window >= 0 and end < len(worst) and places[worst[end], 2] == window:  # One catch for a whole window.
+            top, end = end if chance[end] > chance[top] else top, end + 1
+        already = chance[before] if before >= 0 else 0.0
+        if window != UNJUDGED and chance[top] > already:
+            column = 1 if window == OUTSIDE else 0
+            counts[group, column] += chance[top] - already
+            slopes[worst[top]] += worth[group, column] * chance[top] * (1 - chance[top]) / blur
+            slopes[worst[before]] -= worth[group, column] * already * (1 - already) / blur
+        at = end
+    return counts, slopes
 
-    def margins_at(point: np.ndarray) -> Margins:
-        numbers = iter(point.round(2).tolist())
-        return {
-            name: {part: {key: next(numbers) for key in table} for part, table in group.items()}
-            for name, group in start.items()
-        }
 
-    options = {"popsize": POPULATION, "seed": 1, "verbose": -9, "CMA_diagonal": True}
-    strategy = cma.CMAEvolutionStrategy(first, spread, options)
-    plausible = evidence.near(start, 0.3 + 6 * spread)
-    for generation in range(generations):
-        if generation % 10 == 0:  # Peaks far under their limit are left out for a while.
-            near = plausible.near(margins_at(strategy.mean), 0.1 + 3 * spread)
-        points = strategy.ask()
-        costs = [STAY_NEAR * np.sum((point - first) ** 2) - merit(near.tally(margins_at(point))) for point in points]
-        strategy.tell(points, costs)
-    return margins_at(strategy.mean)
+def _worth(merit: Merit, tally: np.ndarray) -> np.ndarray:
+    """What one more catch, and one more false alert, would add in each group."""
+    worth, base = np.zeros((len(tally), 2)), merit(tally)
+    for cell in np.ndindex(worth.shape):
+        more = tally.copy()
+        more[cell] += 1
+        worth[cell] = merit(more) - base
+    return worth
+
+
+def search(evidence: Evidence, layout: Margins, merit: Merit) -> np.ndarray:
+    """By Adam (Kingma and Ba, 2015), with less blur and shorter steps as it goes."""
+    start = numbers_of(neutral(layout))
+    pull = np.array([0.1 if term == "constant" else 1.0 for term, table in layout.items() for _ in table])
+    numbers, mean, power = start, 0.0, 0.0
+    tally = evidence.tally(numbers, FIRST_BLUR)
+    for step in range(1, STEPS + 1):
+        blur = np.interp(step, [0, STEPS * 2 / 3], [FIRST_BLUR, LAST_BLUR])
+        tally, slope = evidence.tally_and_slope(numbers, blur, _worth(merit, tally))
+        slope -= 2 * STAY_NEAR * pull * (numbers - start)
+        mean, power = 0.8 * mean + 0.2 * slope, 0.95 * power + 0.05 * slope**2
+        direction = mean / (1 - 0.8**step) / (np.sqrt(power / (1 - 0.95**step)) + 2e-3)
+        numbers = (numbers + 0.06 * (1 - 0.9 * step / STEPS) * direction).astype(np.float32)
+    return numbers.round(2)

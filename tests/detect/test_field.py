@@ -48,16 +48,19 @@ def test_a_second_drop_alerts_and_the_first_hardly_widens_the_band(seed):
     assert width(outcome, before_second).mean() < 1.1 * width(unharmed, before_second).mean()
 
 
-def test_a_huge_value_blinds_nothing_and_is_forgotten():
-    times = every(HOUR, 9000)
-    clean = np.random.default_rng(0).uniform(4, 6, len(times))
-    clean[HISTORY + 48] = 15
-    spoiled = clean.copy()
-    spoiled[HISTORY] = 1e12
-    outcome = run(times, spoiled)
+def test_a_huge_value_alerts_and_leaves_no_trace():
+    times = every(HOUR, HISTORY + 400)
+    values = np.random.default_rng(0).uniform(4, 6, len(times))
+    values[HISTORY], values[HISTORY + 48] = 1e12, 15
+    outcome, without = run(times, values), run(np.delete(times, HISTORY), np.delete(values, HISTORY))
     assert [row for row in outcome.alerts if row > 500] == [HISTORY, HISTORY + 48]
-    late = slice(-500, None)
-    np.testing.assert_allclose(outcome.results["score"][late], run(times, clean).results["score"][late], atol=1e-6)
+    np.testing.assert_allclose(outcome.results["score"][HISTORY + 1 :], without.results["score"][HISTORY:], atol=1e-6)
+
+
+def test_a_huge_value_every_night_becomes_normal():
+    times = every(5 * MINUTE, 10 * 288)
+    values = 20 + noise(1, len(times)) + 1e6 * (times % DAY == 3 * HOUR)
+    assert [row for row in run(times, values).alerts if row > 6 * 288] == []
 
 
 def test_a_burst_among_three_events_a_day_is_flagged():
@@ -136,3 +139,11 @@ def test_weekends_are_learned():
     values = np.where(np.arange(len(times)) // 24 % 7 < 5, 800, 150) + noise(15, len(times))
     values[HISTORY + 60 : HISTORY + 64] = 150
     assert [row for row in run(times, values).alerts if row > 21 * 24] == [HISTORY + 60]
+
+
+@pytest.mark.parametrize(("share", "alerts"), [(0.4, 0), (-1, 1)])
+def test_the_first_weekend_may_be_as_quiet_as_the_night_and_no_quieter(share, alerts):
+    times = every(5 * MINUTE, 8 * 288)
+    swing = (daily_wave(times) - 60) * np.where(np.arange(len(times)) // 288 % 7 < 5, 1, share)
+    outcome = run(times, 160 + swing + noise(2, len(times)))
+    assert min(len([row for row in outcome.alerts if row > 3 * 288]), 1) == alerts

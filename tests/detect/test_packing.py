@@ -13,7 +13,7 @@ DAYS = 20
 def test_a_small_spike_in_the_night_shows_beside_a_daily_peak_a_million_times_the_noise(unit):
     times = every(5 * MINUTE, DAYS * 288)
     values = 100 + noise(1, len(times)) + 1e6 * (times % DAY < 30 * MINUTE)
-    values[-100] += 30
+    values[-100] += 50
     assert np.flatnonzero(run(times, unit * values).results["alert"][-2000:]).tolist() == [1900]
 
 

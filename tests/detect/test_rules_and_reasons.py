@@ -27,9 +27,9 @@ def with_fault(change, length=1):
     [
         (with_fault(30), Reason.SPIKE),
         (with_fault(-30), Reason.DROP),
-        (with_fault(5, 100), Reason.LEVEL_SHIFT),
+        (with_fault(3, 100), Reason.LEVEL_SHIFT),
         (with_fault(np.linspace(0, 10, 576), 576), Reason.DRIFT),
-        (with_fault(np.resize([4.0, -4.0], 100), 100), Reason.NOISIER),
+        (with_fault(np.resize([3.0, -3.0], 100), 100), Reason.NOISIER),
         (np.where(np.arange(COUNT) < FAULT, steady(), 100.0), Reason.STUCK),
     ],
     ids=lambda case: case.words if isinstance(case, Reason) else "",
@@ -41,12 +41,22 @@ def test_a_fault_is_given_its_reason(values, reason):
 
 
 def test_the_svm_catches_what_no_other_view_does(monkeypatch):
-    """A slide that is too gentle to surprise, too short to move a mean, and not far enough to leave the band."""
-    values = daily_wave(TIMES) + noise(2, COUNT, seed=1)
-    values[FAULT : FAULT + 4] -= [8, 16, 21, 26.5]
-    assert run(TIMES, values).results["reason"][FAULT + 3] == Reason.UNUSUAL_PATTERN
+    """The noise dies away, as when a probe has come loose: no value is odd, and none repeats."""
+    values = 100 + noise(1, COUNT) * np.where(np.arange(COUNT) < FAULT, 1, 0.1)
+    outcome = run(TIMES, values)
+    assert outcome.reasons == [Reason.UNUSUAL_PATTERN]
+    assert FAULT < outcome.alerts[0] < FAULT + 72
     monkeypatch.setattr(learn, "fit_boundary", lambda *_: None)
-    assert not run(TIMES, values).results["reason"][FAULT:].any()
+    assert run(TIMES, values).alerts == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_seven_deviations_leave_the_band_of_clean_noise(seed):
+    values = steady(seed)
+    values[-1] = 107
+    outcome = run(TIMES, values)
+    assert outcome.alerts == [COUNT - 1]
+    assert 104 < outcome.results["upper"][-1] < 107
 
 
 @pytest.mark.parametrize("transform", [np.negative, lambda v: v * 1e-60, lambda v: v * 1e60, lambda v: v + 1e9])
@@ -73,7 +83,8 @@ def test_direction(direction, alerts):
 def test_each_sensitivity_flags_smaller_spikes_than_the_one_below():
     def smallest_flagged(sensitivity):
         cut = slice(FAULT - 1500, FAULT + 1)
-        outcomes = ((size, run(TIMES[cut], with_fault(size)[cut], sensitivity=sensitivity)) for size in range(4, 30))
+        sizes = np.arange(3, 30, 0.5)
+        outcomes = ((size, run(TIMES[cut], with_fault(size)[cut], sensitivity=sensitivity)) for size in sizes)
         return next(size for size, outcome in outcomes if outcome.results["alert"][-1])
 
     assert smallest_flagged("high") < smallest_flagged("normal") < smallest_flagged("low")

@@ -1,7 +1,5 @@
 """The verdict on one sample: its band, its score, and the reason."""
 
-import math
-
 import numpy as np
 
 from offbeat.detect.compiled import step
@@ -19,17 +17,17 @@ from offbeat.detect.model import (
     VALUE_MEAN,
     VOLATILITY,
 )
+from offbeat.detect.ordinary import note_ordinary, plain_distance, room_for, trust_in_forecast, weight_of
 from offbeat.detect.records import Reason
 from offbeat.detect.rhythm import note_rhythm, predict_rhythm
-from offbeat.detect.seasons import holiday_range, noise_at, seasonal_at
-from offbeat.detect.tails import MIN_BLOCKS, record_peaks
-from offbeat.detect.views import clipped, look, note_ordinary, short_range
+from offbeat.detect.seasons import holiday_range, may_be_first_weekend, noise_at, seasonal_at
+from offbeat.detect.tails import MIN_BLOCKS, record_peaks, skip_glitch
+from offbeat.detect.views import clipped, look, short_range
 from offbeat.units import FAR_PAST
 
 MAX_SCORE = 1000.0
-MAX_TRUST = 20.0
 UNFORESEEN = 0.2
-GRADUAL = 0.7  # A change is a drift if the long mean has come this close to the medium one.
+GRADUAL = 0.5  # A change is a drift if the long mean has come this close to the medium one.
 
 
 @step
@@ -49,28 +47,33 @@ def judge(
     advance_level(model, time, x - beat, seasonal)
     level, gain, noise = model["level"], model["gain"], noise_at(model["profile"], local)
     low, high = level + gain * lowest + beat_low, level + gain * highest + beat_high
+    floor, first_weekend = low, may_be_first_weekend(model["profile"], time - model["first_time"], local)
+    if first_weekend:
+        floor = level + gain * holiday_range(model["profile"], time, local, lowest, highest)[0] + beat_low
 
-    views, worst = scratch["views"], 0.0
+    views, worst, error = scratch["views"], 0.0, (x - level - gain * seasonal - beat) / noise
     if model["limits_count"]:
         result["trend"], result["seasonal"] = level, gain * seasonal + beat
         result["expected"] = level + result["seasonal"]
-        _draw_band(model, low, high, noise * rule["margin"], result)
-    look(model, x, low, high, noise, scratch)
+        _draw_band(model, low, high, floor, noise * rule["margin"], result)
+    if skip_glitch(model, time, error):
+        _score_glitch(model, rule, error, scratch, result)
+        return False
+    look(model, x, low, high, floor, noise, scratch)
     if model["limits_count"]:
-        distance = max(abs(x - model["ordinary_mean"]), abs(views[RESIDUAL]) * noise * _trust(model))
-        scratch["deviations"] = distance / (math.sqrt(model["ordinary_variance"]) + 1e-150)
-        _weigh(scratch, noise)
+        _weigh(scratch, noise, weight_of(model, x, views[RESIDUAL] * noise))
         worst = _score(model, rule, scratch, result)
 
     learns = scratch["mark"] != UNLEARNED or not model["limits_count"]
     if worst <= 1 and learns:
         note_ordinary(model, x)
     if worst <= 1 and model["away_since"] == FAR_PAST:
-        error = views[RESIDUAL] if holiday else (x - level - gain * seasonal - beat) / noise
+        if holiday or (first_weekend and error < -model["usual"][RESIDUAL + 1]):
+            error = views[RESIDUAL]
         follow(model, x, seasonal, noise * clipped(model, model["usual"], RESIDUAL, error))
     settled = track_departure(model, time, x - beat, seasonal, worst, views, scratch["mark"])
     note_rhythm(model, time, x - level - gain * seasonal, model["away_since"] == FAR_PAST and not settled)
-    if (learns and not settled and record_peaks(model, views)) or worst > 1:
+    if (learns and not settled and not first_weekend and record_peaks(model, views)) or worst > 1:
         model["limits_due"] = True
     # Limits stand still during an outage, or it would end by becoming usual.
     if model["limits_due"] and model["away_since"] == FAR_PAST and model["blocks"] >= MIN_BLOCKS:
@@ -79,58 +82,57 @@ def judge(
 
 
 @step
-def _trust(model: np.void) -> float:
-    """How many times closer the forecast comes than a plain mean would."""
-    trust: float = MAX_TRUST if model["rhythm"]["lag"] else min(1 / model["profile"]["unexplained"], MAX_TRUST)
-    return trust
-
-
-@step
-def _draw_band(model: np.void, low: float, high: float, width: float, result: np.void) -> None:
+def _draw_band(model: np.void, low: float, high: float, floor: float, width: float, result: np.void) -> None:
     """What is neither too far from the forecast nor too sudden. Whatever lies outside is an anomaly."""
-    limits, wider = model["band_limits"], width * model["ordinary_leeway"]
+    limits, mean = model["band_limits"], model["ordinary_mean"]
+    plain, trust = plain_distance(model), trust_in_forecast(model)
     near_low, near_high = short_range(model, low, high)
-    ordinary = model["ordinary_deviations"] * math.sqrt(model["ordinary_variance"])
-    upper = min(high + width * limits[RESIDUAL], near_high + width * limits[SURPRISE])
-    lower = max(low - width * limits[RESIDUAL + 1], near_low - width * limits[SURPRISE + 1])
-    ordinary_upper = min(high + wider * limits[RESIDUAL], near_high + wider * limits[SURPRISE])
-    ordinary_lower = max(low - wider * limits[RESIDUAL + 1], near_low - wider * limits[SURPRISE + 1])
-    ordinary_upper = min(ordinary_upper, model["ordinary_mean"] + ordinary, high + ordinary / _trust(model))
-    ordinary_lower = max(ordinary_lower, model["ordinary_mean"] - ordinary, low - ordinary / _trust(model))
-    result["upper"], result["lower"] = max(upper, ordinary_upper, high), min(lower, ordinary_lower, low)
+    upper = min(
+        high + room_for(width * limits[RESIDUAL], high - mean, 0.0, plain, trust),
+        near_high + room_for(width * limits[SURPRISE], near_high - mean, near_high - high, plain, trust),
+    )
+    lower = max(
+        floor - room_for(width * limits[RESIDUAL + 1], mean - floor, 0.0, plain, trust),
+        near_low - room_for(width * limits[SURPRISE + 1], mean - near_low, floor - near_low, plain, trust),
+    )
+    result["upper"], result["lower"] = max(upper, high), min(lower, low)
 
 
 @step
-def _weigh(scratch: np.void, noise: float) -> None:
+def _weigh(scratch: np.void, noise: float, weight: float) -> None:
     """An extreme value is evidence only if the forecast did not see it coming."""
     views, evidence = scratch["views"], scratch["evidence"]
     for tail in range(TAILS):
         of_value = tail // 2 == VALUE // 2 or tail // 2 == VALUE_MEAN // 2
         foreseen = of_value and views[RESIDUAL + tail % 2] * noise < UNFORESEEN * views[VALUE + tail % 2]
-        evidence[tail] = 0.0 if foreseen else views[tail]
-    if abs(views[RESIDUAL]) * noise < UNFORESEEN * abs(views[VALUE]):
-        evidence[PATTERN] = 0.0
+        evidence[tail] = 0.0 if foreseen else views[tail] * weight if is_momentary(tail) else views[tail]
+
+
+@step
+def _score_glitch(model: np.void, rule: np.void, error: float, scratch: np.void, result: np.void) -> None:
+    for tail in range(TAILS):
+        scratch["views"][tail] = scratch["evidence"][tail] = 0.0
+    scratch["views"][RESIDUAL], scratch["evidence"][RESIDUAL + (error < 0)] = error, abs(error)
+    _score(model, rule, scratch, result)
 
 
 @step
 def _score(model: np.void, rule: np.void, scratch: np.void, result: np.void) -> float:
     """Sets the score and reason by the rule's direction, and returns the score that either direction would give."""
-    views = scratch["views"]
+    views, margin = scratch["views"], rule["margin"]
     worst = score = 0.0
     culprit = 0
-    # A value that the series has often had lately needs stronger evidence, unless the departure lasts.
-    ordinary = scratch["deviations"] < model["ordinary_deviations"]
     for tail in range(TAILS):
         ratio = scratch["evidence"][tail] / model["limits"][tail]
-        if ordinary and is_momentary(tail):
-            ratio /= model["ordinary_leeway"]
         worst = max(worst, ratio)
         if ratio > score and _matters(model, rule, tail, views[RESIDUAL]):
-            score, culprit = ratio, tail
-    margin = rule["margin"]
+            if tail != PATTERN or score <= margin:  # Any other view gives a plainer reason.
+                culprit = tail
+            score = ratio
     result["score"] = min(score / margin, MAX_SCORE)
     if result["score"] > 1:
-        result["reason"] = _reason(culprit, views[RESIDUAL], views[RESIDUAL + (views[RESIDUAL] < 0)] / margin, model)
+        size = scratch["evidence"][RESIDUAL + (views[RESIDUAL] < 0)] / margin
+        result["reason"] = _reason(culprit, views[RESIDUAL], size, model)
     either: float = worst / margin
     return either
 

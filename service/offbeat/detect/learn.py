@@ -14,7 +14,8 @@ from offbeat.detect.decompose import Decomposition, Season, decompose
 from offbeat.detect.model import MAX_SUPPORT_VECTORS, NOISE_BINS, PROFILE
 from offbeat.detect.packing import pack
 from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTHLY, WEEKLY, YEARLY
-from offbeat.detect.views import SVM_GAMMA
+from offbeat.detect.tails import GLITCH
+from offbeat.detect.views import LEAST_TEXTURE, MEDIUM, SETTLED, SVM_GAMMA, VOLATILE
 from offbeat.rules import Rule
 from offbeat.units import DAY, SECOND, WEEK, describe_duration
 
@@ -64,6 +65,7 @@ def _blank_profile() -> np.void:
 
 
 def _fill(profile: np.void, slots: NDArray[np.void], rule: Rule, described: bool) -> dict[str, Any]:
+    slots = _without_glitch(slots)
     parts = decompose(slots, rule)
     _store_seasons(profile, parts.seasons)
     adjusted = parts.trend + parts.residual
@@ -81,6 +83,14 @@ def _fill(profile: np.void, slots: NDArray[np.void], rule: Rule, described: bool
     profile["error_scale"] = capped_sizes(errors, 10).max() / 1.65
     _store_svm(profile, swings, errors)
     return _describe(profile, parts.seasons, verdict)
+
+
+def _without_glitch(slots: NDArray[np.void]) -> NDArray[np.void]:
+    """Leaves out a slot that lies a thousand times further from the middle than any other."""
+    distances = np.abs(slots["mean"] - median(slots["mean"]))
+    furthest = distances.argmax()
+    size, distances[furthest] = distances[furthest], 0
+    return np.delete(slots, furthest) if 0 < GLITCH * distances.max() < size else slots
 
 
 def _spread(values: Floats) -> float:
@@ -127,13 +137,21 @@ def _store_svm(profile: np.void, swings: Floats, errors: Floats) -> None:
     if len(errors) < MIN_SVM_POINTS:
         return
     chosen = np.linspace(0, len(errors) - 1, min(len(errors), SVM_POINTS)).astype(np.int64)
-    points = np.array([feature[chosen] for feature in (swings, errors, lfilter([0.3], [1, -0.7], errors))]).T
+    changes = capped_sizes(errors - np.concatenate([errors[:1], errors[:-1]]), 200)
+    volatility, settled = (_smoothed(changes - changes.mean(), span) + changes.mean() for span in (VOLATILE, SETTLED))
+    texture = np.log(LEAST_TEXTURE + np.maximum(volatility[chosen], 0) / (np.abs(settled[chosen]) + 1e-150))
+    points = np.array([_smoothed(swings, MEDIUM)[chosen], _smoothed(errors, MEDIUM)[chosen], texture]).T
     boundary = fit_boundary(points, SVM_GAMMA, MAX_SUPPORT_VECTORS)
     if boundary is not None:
         count = profile["support_vectors"] = len(boundary.vectors)
         profile["svm_centre"], profile["svm_scale"] = boundary.centre, boundary.scale
         profile["svm_vectors"][:, :count] = boundary.vectors.T
         profile["svm_log_weights"][:count] = np.log(boundary.weights)
+
+
+def _smoothed(values: Floats, span: int) -> Floats:
+    means: Floats = lfilter([1 / span], [1, 1 / span - 1], values)
+    return means
 
 
 def _describe(profile: np.void, seasons: list[Season], verdict: Stationarity | None) -> dict[str, Any]:

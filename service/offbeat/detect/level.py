@@ -58,13 +58,14 @@ def _move_level(model: np.void, level: float, gain: float, former_until: int) ->
 @step
 def forget_errors(model: np.void) -> None:
     model["recent_error"] = model["short_mean"] = model["medium_mean"] = model["long_mean"] = 0.0
+    model["noise_samples"] = 0  # Or a better forecast would pass for noise that has died away.
 
 
 @step
 def follow(model: np.void, x: float, seasonal: float, error: float) -> None:
     """Learns from a normal sample, whose error the caller has clipped."""
     horizon = STEADY_LEVEL_MICROS if model["profile"]["stationary"] else MOVING_LEVEL_MICROS
-    rate, at_first = min(model["step"] / horizon, MAX_LEVEL_RATE), 1 / (model["count"] + 1)
+    rate, at_first = min(model["step"] / horizon, MAX_LEVEL_RATE), 1 / (model["count"] - model["glitches"] + 1)
     model["level"] += max(rate, at_first) * error
     reach = 2 * max(model["reach"][VALUE], model["reach"][VALUE + 1]) if model["limits_count"] else math.inf
     model["centre"] += max(rate / 30, at_first) * min(max(x - model["centre"], -reach), reach)

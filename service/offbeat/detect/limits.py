@@ -10,15 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.detect.compiled import step
-from offbeat.detect.margins import (
-    ORDINARY_DEVIATIONS,
-    ORDINARY_LEEWAY,
-    OVER_RECORD,
-    TAIL_TERMS,
-    TERMS,
-    read_margins,
-    weights_of,
-)
+from offbeat.detect.margins import OVER_RECORD, TAIL_TERMS, TERMS, read_margins, weights_of
 from offbeat.detect.model import (
     FLAT_RUN,
     JUMP,
@@ -30,19 +22,24 @@ from offbeat.detect.model import (
     SURPRISE,
     TAIL_BLOCKS,
     TAILS,
+    VALUE,
+    VALUE_MEAN,
     VOLATILITY,
 )
 from offbeat.detect.records import VERDICT
-from offbeat.detect.tails import CONNECTED, HIGH, HIGHER, LOW, MEDIAN, RANKS, RECURRING, log_size, opposite, rank_peaks
-from offbeat.units import DAY, MINUTE
+from offbeat.detect.tails import HIGH, HIGHER, LOW, MEDIAN, RANKS, RECURRING, log_size, opposite, rank_peaks
+from offbeat.detect.views import CLIP_PEAKS, LONG, MEDIUM, VOLATILE, samples_seen
+from offbeat.units import MINUTE
 
 MIN_LOG_MARGIN = 0.02
 RECURRING_MARGIN = 1.25
 HABIT_SHARE = 0.9  # Averages vary less than single samples, and need less room over a habit.
 ACCEPTED_MARGIN = 1.6
-MAX_LEEWAY = 3.0
+LONE_SAMPLES = 2.1  # So that two stray samples are not enough to trip a mean.
+LEAST_FLAT_RUN = 8.0  # In samples: shorter runs say nothing about a series.
 # Differences below these shares are the arithmetic's own: of the level, and of the table of seasons.
 LEVEL_ROUNDING, TABLE_ROUNDING = 1e-12, 1e-6
+NOISELESS_SHARE = 0.01  # A season with no noise at all gives no scale but its own height.
 
 _WEIGHTS = weights_of(read_margins())
 
@@ -55,12 +52,12 @@ SCRATCH = np.dtype(
         ("mark", "u1"),
         ("is_classic", "?"),
         ("verdict", VERDICT),
-        ("deviations", "f8"),
-        ("ranked", "f4", (TAIL_BLOCKS,)),
+        ("ranked", "f4", (TAILS, TAIL_BLOCKS)),
         ("ranks", "f8", (TAILS, RANKS)),
         ("terms", "f8", (TAILS, TERMS)),
+        ("log_usual", "f8", (TAILS,)),
         ("records", "f8", (TAILS,)),
-        ("floors", "f8", (TAILS, 2)),  # Under each of the two limits; for tuning.
+        ("floors", "f8", (TAILS,)),  # Under both limits; for tuning.
     ],
     align=True,
 )
@@ -77,38 +74,47 @@ def view_of(tail: int) -> int:
 
 @step
 def is_momentary(tail: int) -> bool:
-    return tail < MEDIUM_MEAN or tail == PATTERN
+    return tail < MEDIUM_MEAN
 
 
 @step
 def update_limits(model: np.void, time: int, scratch: np.void) -> None:
     ranks, terms = scratch["ranks"], scratch["terms"]
     for tail in range(TAILS):
-        rank_peaks(model, tail, scratch["ranked"], ranks[tail])
+        rank_peaks(model, tail, scratch["ranked"][tail], ranks[tail])
     for tail in range(TAILS):
-        _describe_tail(model, tail, scratch)
-    _describe_series(model, time, terms[0, TAIL_TERMS:])
+        _place_tail(model, tail, scratch)
+    density = min(max(math.log(5 * MINUTE / model["step"]) / math.log(5), 0.0), 1.0)
+    _describe_series(model, density, terms[0, TAIL_TERMS:])
     for tail in range(TAILS):
+        _describe_tail(model, tail, density, scratch)
         for term in range(TAIL_TERMS, TERMS):
             terms[tail, term] = terms[0, term]
-        # What was just accepted as the new normal is not yet the usual.
-        floor = ACCEPTED_MARGIN * model["accepted"][tail] if time < model["settling_until"] else 0.0
-        habit = RECURRING_MARGIN * math.exp(ranks[tail, RECURRING])
-        over_usual = max(floor, habit, model["usual"][tail] * _margin(view_of(tail), terms[tail]))
-        least = max(floor, habit if is_momentary(tail) else habit * HABIT_SHARE)
-        over_record = max(least, scratch["records"][tail] * _margin(OVER_RECORD + view_of(tail), terms[tail]))
+        floor = scratch["floors"][tail] = _floor(model, tail, time, ranks[tail, RECURRING])
+        over_usual = max(floor, model["usual"][tail] * _margin(view_of(tail), terms[tail]))
+        over_record = max(floor, scratch["records"][tail] * _margin(OVER_RECORD + view_of(tail), terms[tail]))
         model["limits"][tail] = min(over_usual, over_record)
-        scratch["floors"][tail, 0], scratch["floors"][tail, 1] = max(floor, habit), least
         if tail < JUMP:  # The band leaves records out, so that an outage does not widen it.
             model["band_limits"][tail] = over_usual
-    model["ordinary_deviations"] = _margin(ORDINARY_DEVIATIONS, terms[0])
-    model["ordinary_leeway"] = min(_margin(ORDINARY_LEEWAY, terms[0]), MAX_LEEWAY)
     model["limits_count"], model["limits_due"] = model["count"], False
 
 
 @step
+def _floor(model: np.void, tail: int, time: int, log_habit: float) -> float:
+    """No limit is lower than a habit, than what was just accepted as the new normal, or than stray samples reach."""
+    habit = RECURRING_MARGIN * math.exp(log_habit) * (1.0 if is_momentary(tail) else HABIT_SHARE)
+    accepted = ACCEPTED_MARGIN * model["accepted"][tail] if time < model["settling_until"] else 0.0
+    if not MEDIUM_MEAN <= tail <= VOLATILITY:
+        return max(habit, accepted)
+    source = RESIDUAL if tail < VALUE_MEAN else VALUE if tail < VOLATILITY else SURPRISE
+    span = VOLATILE if tail == VOLATILITY else LONG if LONG_MEAN <= tail < VALUE_MEAN else MEDIUM
+    one_sample: float = CLIP_PEAKS * max(model["reach"][source], model["reach"][source + 1]) / span
+    return max(habit, accepted, LONE_SAMPLES * one_sample)
+
+
+@step
 def _margin(row: int, terms: NDArray[np.float64]) -> float:
-    total = _WEIGHTS[row, TERMS]
+    total = 0.0
     for term in range(TERMS):
         total += _WEIGHTS[row, term] * terms[term]
     return math.exp(max(total, MIN_LOG_MARGIN))
@@ -120,40 +126,46 @@ def _within(number: float, reach: float) -> float:
 
 
 @step
-def _density(model: np.void) -> float:
-    return min(max(math.log(5 * MINUTE / model["step"]) / math.log(5), 0.0), 1.0)
-
-
-@step
 def _least_peak(model: np.void, tail: int) -> float:
     if tail == FLAT_RUN:
-        return 2.0
+        return LEAST_FLAT_RUN
     if tail == PATTERN or tail // 2 == JUMP // 2:
         return 1.0
     profile, rhythm = model["profile"], model["rhythm"]
-    table = profile["unit"] * profile["season_count"] + rhythm["unit"] * rhythm["lag"]
+    height = profile["unit"] * profile["season_count"]
+    if profile["error_scale"] < TABLE_ROUNDING**2 * height:
+        height *= NOISELESS_SHARE / TABLE_ROUNDING
+    table = height + rhythm["unit"] * rhythm["lag"]
     least: float = LEVEL_ROUNDING * abs(model["level"]) + TABLE_ROUNDING * table + 1e-150
     return least
 
 
 @step
-def _describe_tail(model: np.void, tail: int, scratch: np.void) -> None:
-    """Sets the tail's usual peak and record, and the terms that say how the rest of it lies to them."""
+def _place_tail(model: np.void, tail: int, scratch: np.void) -> None:
+    """Sets the tail's usual peak, its reach and its record."""
     own, other = scratch["ranks"][tail], scratch["ranks"][opposite(tail)]
     # Where most blocks are empty, as in a count of rare events, the busier ones say what is usual.
     usual = max(own[MEDIAN], own[HIGH] - 1.4, own[HIGHER] - 2.3, other[HIGH] - 2.3, math.log(_least_peak(model, tail)))
     record = max(model["log_records"][tail], log_size(model["peaks"][tail]), usual)
     model["usual"][tail], model["reach"][tail] = math.exp(usual), math.exp(max(own[HIGHER], usual))
-    scratch["records"][tail] = math.exp(record)
-    closeness = 2 * math.exp(2 * (usual - record))
-    terms = scratch["terms"][tail]
-    terms[0] = _within(usual - own[LOW], 2.0)
-    terms[1] = min(max(own[CONNECTED] - usual, 0.0 if tail == FLAT_RUN else -3.0), 3.0)
-    terms[2] = closeness
-    terms[3] = closeness * min(own[HIGH] - own[LOW], 1.0)
-    terms[4] = _within(usual - other[MEDIAN], 1.0)
-    terms[5] = min(model["resolution"] / model["usual"][min(tail, RESIDUAL + tail % 2)], 2.0)
-    terms[6] = _within(own[HIGHER] - usual, 2.5) * (1 - _density(model))
+    scratch["records"][tail], scratch["log_usual"][tail] = math.exp(record), usual
+
+
+@step
+def _describe_tail(model: np.void, tail: int, density: float, scratch: np.void) -> None:
+    """The terms of one tail. margins.toml says what they mean."""
+    ranks, terms, usual = scratch["ranks"], scratch["terms"][tail], scratch["log_usual"][tail]
+    side, share = tail % 2, model["usual"][tail] / scratch["records"][tail]
+    skew = scratch["log_usual"][RESIDUAL + side] - ranks[RESIDUAL + 1 - side, MEDIAN]
+    terms[0] = _within(usual - ranks[tail, LOW], 2.0)
+    terms[1] = 0.0
+    for block in range(model["blocks"]):
+        terms[1] += min(abs(scratch["ranked"][tail, block] - usual), 1.0) / model["blocks"]
+    terms[2] = _within(ranks[tail, HIGHER] - usual, 2.5) * (1 - density)
+    terms[3] = _within(skew, 1.0) if tail < VOLATILITY else 0.0
+    terms[4] = 2 * share * share
+    terms[5] = min(-log_size(share), 3.0)
+    terms[6] = min(ranks[VALUE + side, HIGH] - ranks[VALUE + side, LOW], 2.0)
 
 
 @step
@@ -162,14 +174,14 @@ def _log_width(model: np.void, view: int) -> float:
 
 
 @step
-def _describe_series(model: np.void, time: int, terms: NDArray[np.float64]) -> None:
-    """The terms that all tails share, each centred near 0. margins.toml says what they mean."""
-    residual, surprise = _log_width(model, RESIDUAL), _log_width(model, SURPRISE)
-    terms[0] = 4 / math.sqrt(model["count"] - model["tails_from_count"])
-    terms[1] = _within(math.log((time - model["tails_from_time"]) / (2 * DAY)), 1.5)
-    terms[2] = _within(math.log(model["step"] / (15 * MINUTE)) / 2, 1.4)
-    terms[3] = _density(model)
-    terms[4] = min(math.log(model["block_size"]), 6.0) / 2 - 1.5
-    terms[5] = _within(surprise - residual, 3.0)
-    terms[6] = _within(_log_width(model, LONG_MEAN) - residual + 1.5, 2.0)
-    terms[7] = _within(surprise - math.log(model["usual"][VOLATILITY]) - 2, 2.0)
+def _describe_series(model: np.void, density: float, terms: NDArray[np.float64]) -> None:
+    """The terms that all tails share."""
+    residual = _log_width(model, RESIDUAL)
+    terms[0] = 1.0
+    terms[1] = 4 / math.sqrt(samples_seen(model))
+    terms[2] = model["profile"]["season_count"] > 0
+    terms[3] = density
+    terms[4] = _within(math.log(model["step"] / (15 * MINUTE)) / 2, 1.4)
+    terms[5] = min(math.log(model["block_size"]), 6.0) / 2 - 1.5
+    terms[6] = _within(_log_width(model, SURPRISE) - residual, 3.0)
+    terms[7] = _within(_log_width(model, LONG_MEAN) - residual + 1.5, 2.0)

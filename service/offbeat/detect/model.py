@@ -10,7 +10,7 @@ from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
 # Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
-RESULTS_VERSION = 4
+RESULTS_VERSION = 5
 
 MAX_SEASONS = 4
 TABLE_SIZE = 1152
@@ -95,6 +95,7 @@ MODEL = np.dtype(
         ("away_moments", "f8", (6,)),
         ("away_peaks", "f8", (TAILS,)),
         ("accepted", "f8", (TAILS,)),
+        ("glitch_at", "i8"),
         ("rhythm", RHYTHM),
         ("count", "i8"),
         ("first_time", "i8"),
@@ -141,12 +142,17 @@ MODEL = np.dtype(
         ("ordinary_mean", "f8"),
         ("ordinary_variance", "f8"),
         ("volatility", "f8"),
+        ("last_error", "f8"),
+        ("noise_samples", "i8"),
+        ("recent_noise", "f8"),
+        ("settled_noise", "f8"),
         ("jump_scale", "f8"),
         ("flat_run", "f8"),
         ("previous", "f8"),
         ("last_change", "f8"),
         ("resolution", "f8"),
         # The tails.
+        ("glitches", "i8"),  # Samples that nothing was learned from.
         ("block_size", "i8"),
         ("block_fill", "i8"),
         ("blocks", "i8"),
@@ -154,8 +160,6 @@ MODEL = np.dtype(
         ("tails_from_time", "i8"),
         ("limits_count", "i8"),  # How many samples the limits rest on; 0 while there are none.
         ("limits_due", "?"),
-        ("ordinary_deviations", "f8"),
-        ("ordinary_leeway", "f8"),
         ("peaks", "f8", (TAILS,)),
         ("usual", "f8", (TAILS,)),
         ("reach", "f8", (TAILS,)),

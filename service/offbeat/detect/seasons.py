@@ -85,6 +85,12 @@ def holiday_range(profile: np.void, time: int, local: int, lowest: float, highes
 
 
 @step
+def may_be_first_weekend(profile: np.void, age: int, local: int) -> bool:
+    """A young series that knows its working day can't yet know whether weekends are quieter."""
+    return bool(age < WEEK + DAY and profile["kinds"] == 1 << DAILY and (local // DAY + _EPOCH_WEEKDAY) % 7 >= SATURDAY)
+
+
+@step
 def noise_at(profile: np.void, local: int) -> float:
     position = local % DAY / DAY * NOISE_BINS + NOISE_BINS - 0.5
     below = int(position)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from offbeat.detect.compiled import step
 from offbeat.detect.model import JUMP, LONG_MEAN, MEDIUM_MEAN, RESIDUAL, TAIL_BLOCKS, TAILS, VALUE_MEAN, VOLATILITY
 from offbeat.detect.packing import LARGEST_CODE, pack, unpack
-from offbeat.units import FAR_PAST, HOUR
+from offbeat.units import DAY, FAR_PAST, HOUR
 
 BLOCK_MICROS = 6 * HOUR
 MIN_BLOCK_SAMPLES = 4
@@ -16,13 +16,13 @@ MIN_BLOCKS = 12
 NO_PEAK = -400.0  # The logarithm that stands for zero.
 LOG_SPAN = 800.0  # No two logarithms of peaks lie further apart.
 NO_PEAK_CODE = -LARGEST_CODE - 1
-GLITCH = 1000.0  # In a series that keeps moving, a peak so many times any other sets no record.
+GLITCH = 1000.0  # In a series that keeps moving, a peak so many times any other is a bad reading.
+LONE_GLITCH_MICROS = 40 * DAY  # Longer than a monthly job waits.
 RECORD_FADE = 0.003  # Per block: a record counts half after about two months.
 
 # Places among a tail's sorted peaks.
-LOW, MEDIAN, HIGH, HIGHER, CONNECTED, RECURRING = range(6)
-RANKS = 6
-OUTLIER_GAP = 0.45  # A peak this far above the next, in logarithms, is an outlier and no part of the tail.
+LOW, MEDIAN, HIGH, HIGHER, RECURRING = range(5)
+RANKS = 5
 RECURRING_PEAKS, RECURRING_WITHIN = 6, 0.3  # So many peaks of about one height are a habit and not a fault.
 
 
@@ -40,6 +40,24 @@ def _packed_peak(model: np.void, tail: int, log_peak: float) -> int:
 @step
 def opposite(tail: int) -> int:
     return tail ^ 1 if tail < VOLATILITY else tail
+
+
+@step
+def _keeps_moving(model: np.void) -> bool:
+    return bool(model["limits_count"] > 0 and model["resolution"] < model["usual"][VOLATILITY])
+
+
+@step
+def skip_glitch(model: np.void, time: int, error: float) -> bool:
+    """Whether to learn nothing at all from a sample. One that follows another may be a job, or a lasting change."""
+    reach = max(model["reach"][RESIDUAL], model["reach"][RESIDUAL + 1])
+    if abs(error) <= GLITCH * reach or not _keeps_moving(model) or model["away_since"] != FAR_PAST:
+        return False
+    skipped = not model["glitches"] or time - model["glitch_at"] > LONE_GLITCH_MICROS
+    model["glitch_at"] = time
+    model["glitches"] += skipped
+    model["tails_from_count"] += skipped
+    return bool(skipped)
 
 
 @step
@@ -80,7 +98,6 @@ def record_peaks(model: np.void, views: NDArray[np.float64]) -> bool:
 @step
 def _close_block(model: np.void, merge: bool) -> None:
     blocks = model["blocks"]
-    keeps_moving = model["limits_count"] > 0 and model["resolution"] < model["usual"][VOLATILITY]
     kept = blocks // 2 if merge else min(blocks, TAIL_BLOCKS - 1)
     for tail in range(TAILS):
         row, peak = model["log_peaks"][tail], log_size(model["peaks"][tail])
@@ -90,7 +107,7 @@ def _close_block(model: np.void, merge: bool) -> None:
         if not blocks or model["log_origins"][tail] == NO_PEAK:  # From the first peak, any unit packs alike.
             model["log_origins"][tail] = peak
         row[kept], model["peaks"][tail] = _packed_peak(model, tail, peak), 0.0
-        if keeps_moving and peak > log_size(GLITCH * model["reach"][tail]):
+        if _keeps_moving(model) and peak > log_size(GLITCH * model["reach"][tail]):
             peak = NO_PEAK
         model["log_records"][tail] = max(model["log_records"][tail] - RECORD_FADE, peak) if blocks else peak
     model["blocks"], model["block_fill"] = kept + 1, 0
@@ -109,13 +126,10 @@ def rank_peaks(model: np.void, tail: int, ranked: NDArray[np.float32], ranks: ND
     last = blocks - 1
     ranks[LOW], ranks[MEDIAN], ranks[HIGH] = ranked[last // 4], ranked[blocks // 2], ranked[last * 4 // 5]
     ranks[HIGHER] = ranked[last - max(blocks // 12, 2)]
-    connected = lowest = last * 7 // 10
-    while connected < last and ranked[connected + 1] - ranked[connected] < OUTLIER_GAP:
-        connected += 1
-    recurring = last
+    lowest, recurring = last * 7 // 10, last
     while recurring > lowest and ranked[recurring] - ranked[recurring + 1 - RECURRING_PEAKS] > RECURRING_WITHIN:
         recurring -= 1
-    ranks[CONNECTED], ranks[RECURRING] = ranked[connected], ranked[recurring]
+    ranks[RECURRING] = ranked[recurring]
 
 
 @step

@@ -21,9 +21,14 @@ from offbeat.detect.model import (
 from offbeat.units import FAR_PAST
 
 SVM_GAMMA = 0.1
+SVM_REACH = 4.0  # In σ. Anything larger or noisier is for the other views to judge.
 # How many samples each memory spans.
-SHORT, RECENT, MEDIUM, VOLATILE, LONG, ORDINARY = 3, 4, 12, 16, 48, 100
+SHORT, RECENT, MEDIUM, VOLATILE, LONG, SETTLED = 3, 4, 12, 16, 48, 256
 CLIP_PEAKS = 2.0  # A memory takes in at most this many past peaks, so that one huge value can't fill it.
+CLIP_JITTERS = 5.0  # The same for the mean change between errors.
+STRAIGHT_SHARE = 0.25  # What a sample on a straight line adds to a flat run. Most such lines only bridge a short gap.
+CHANCE_TEXTURE = 0.13  # How much the logarithm of a steady noise varies, which regular slots can hide from the SVM.
+LEAST_TEXTURE = 1 / 8  # Keeps the logarithm of a noise that has died away finite.
 
 
 @step
@@ -33,7 +38,7 @@ def clipped(model: np.void, peaks: NDArray[np.float64], view: int, size: float) 
 
 
 @step
-def _samples(model: np.void) -> int:
+def samples_seen(model: np.void) -> int:
     seen: int = model["count"] - model["tails_from_count"]
     return max(seen, 1)
 
@@ -59,18 +64,19 @@ def short_range(model: np.void, low: float, high: float) -> tuple[float, float]:
 
 
 @step
-def look(model: np.void, x: float, low: float, high: float, noise: float, scratch: np.void) -> None:
-    """Fills in the views of a sample that was expected between `low` and `high`, and updates their memories."""
+def look(model: np.void, x: float, low: float, high: float, floor: float, noise: float, scratch: np.void) -> None:
+    """Fills in the views of a sample, and updates their memories.
+
+    It was expected between `low` and `high`, and may come down to `floor` if it does so gently.
+    """
     views = scratch["views"]
-    views[VALUE], views[RESIDUAL] = x - model["centre"], _beyond(x, low, high) / noise
+    views[VALUE], views[RESIDUAL] = x - model["centre"], _beyond(x, floor, high) / noise
     _look_for_surprise(model, x, low, high, noise, views)
     _look_at_means(model, views)
     for tail in range(0, VOLATILITY, 2):
         views[tail + 1] = -views[tail]
     _look_for_flat_run(model, x, views)
-    views[PATTERN] = _pattern(
-        model["profile"], (x - model["level"], views[RESIDUAL], model["short_mean"]), scratch["svm_terms"]
-    )
+    views[PATTERN] = _pattern(model["profile"], _features(model, views), scratch["svm_terms"])
 
 
 @step
@@ -83,10 +89,7 @@ def _look_for_surprise(
 
     least_scale = (model["usual"][VOLATILITY] + model["resolution"]) / 4
     views[JUMP] = surprise / (model["jump_scale"] + least_scale) if model["limits_count"] else 0.0
-    model["jump_scale"] += (abs(usual_part) - model["jump_scale"]) / min(LONG, _samples(model))
-    swing = abs(clipped(model, model["reach"], SURPRISE, surprise))
-    if not model["limits_count"] or abs(surprise) < 2 * model["band_limits"][SURPRISE + (surprise < 0)]:
-        model["volatility"] += (swing - model["volatility"]) / min(VOLATILE, _samples(model))
+    _note_noise(model, surprise, usual_part, (x - (low + high) / 2) / noise)
     views[VOLATILITY] = min(model["volatility"], 8 * abs(surprise))
 
     believed, error = x - (surprise - usual_part) * noise, views[RESIDUAL] * noise
@@ -95,6 +98,25 @@ def _look_for_surprise(
     else:
         model["recent_error"] += (_beyond(believed, low, high) - model["recent_error"]) / RECENT
         model["recent_value"] += (believed - model["recent_value"]) / RECENT
+
+
+@step
+def _note_noise(model: np.void, surprise: float, usual_part: float, error: float) -> None:
+    seen, change = samples_seen(model), error - model["last_error"]
+    model["last_error"] = error
+    if not model["limits_count"] or abs(surprise) < 2 * model["band_limits"][SURPRISE + (surprise < 0)]:
+        swing = abs(clipped(model, model["reach"], SURPRISE, surprise))
+        model["volatility"] += (swing - model["volatility"]) / min(VOLATILE, seen)
+    # A dead sensor is not a calm one, even once its run has been accepted and is no longer counted.
+    if abs(model["flat_run"]) >= 2 * STRAIGHT_SHARE and model["resolution"] < model["usual"][VOLATILITY]:
+        return
+    model["jump_scale"] += (abs(usual_part) - model["jump_scale"]) / min(LONG, seen)
+    count = model["noise_samples"] = model["noise_samples"] + 1
+    known = count > VOLATILE and model["settled_noise"] > 0
+    jitter = min(abs(change), CLIP_JITTERS * model["settled_noise"] if known else math.inf)
+    model["recent_noise"] += (jitter - model["recent_noise"]) / min(VOLATILE, count)
+    if model["away_since"] == FAR_PAST or not known:
+        model["settled_noise"] += (jitter - model["settled_noise"]) / min(SETTLED, count)
 
 
 @step
@@ -115,10 +137,18 @@ def _look_for_flat_run(model: np.void, x: float, views: NDArray[np.float64]) -> 
     """A straight line counts too: it is what a collector that interpolates makes of a dead sensor."""
     change = x - model["previous"]
     straight = abs(change - model["last_change"]) < model["usual"][VOLATILITY] / 50 + 1e-14 * abs(x)
-    views[FLAT_RUN] = model["flat_run"] = model["flat_run"] + 1 if straight or not change else 0.0
+    longer = model["flat_run"] + (STRAIGHT_SHARE if change else 1.0)
+    views[FLAT_RUN] = model["flat_run"] = longer if straight or not change else 0.0
     model["previous"], model["last_change"] = x, change
     if change and (abs(change) < model["resolution"] or not model["resolution"]):
         model["resolution"] = abs(change)
+
+
+@step
+def _features(model: np.void, views: NDArray[np.float64]) -> tuple[float, float, float]:
+    """What the SVM sees: where the last dozen samples lay, how far from their forecast, and how noisy they were."""
+    texture = math.log(LEAST_TEXTURE + model["recent_noise"] / (model["settled_noise"] + 1e-150))
+    return views[VALUE_MEAN] + model["centre"] - model["level"], views[MEDIUM_MEAN], texture
 
 
 @step
@@ -128,9 +158,9 @@ def _pattern(profile: np.void, features: tuple[float, float, float], terms: NDAr
         return 0.0
     centre, scale = profile["svm_centre"], profile["svm_scale"]
     point = (
-        min(max((features[0] - centre[0]) / scale[0], -1e6), 1e6),
-        min(max((features[1] - centre[1]) / scale[1], -1e6), 1e6),
-        min(max((features[2] - centre[2]) / scale[2], -1e6), 1e6),
+        min(max((features[0] - centre[0]) / scale[0], -SVM_REACH), SVM_REACH),
+        min(max((features[1] - centre[1]) / scale[1], -SVM_REACH), SVM_REACH),
+        min(max((features[2] - centre[2]) / max(scale[2], CHANCE_TEXTURE), -1e6), SVM_REACH),
     )
     # Loops of their own, since the processor takes the first and the third several vectors at a time.
     vectors, count, top, total = profile["svm_vectors"], profile["support_vectors"], -math.inf, 0.0
@@ -155,13 +185,3 @@ def _decay(x: float) -> float:
     """
     part = min(x, 32.0) / 32
     return (1 - part * (1 - part * (1 / 2 - part * (1 / 6 - part * (1 / 24))))) ** 32
-
-
-@step
-def note_ordinary(model: np.void, x: float) -> None:
-    """Keeps the plain mean and variance of the latest normal values."""
-    known = model["limits_count"] > 0 and model["ordinary_variance"] > 0
-    reach = 20 * math.sqrt(model["ordinary_variance"]) if known else math.inf
-    change, span = min(max(x - model["ordinary_mean"], -reach), reach), min(ORDINARY, _samples(model))
-    model["ordinary_mean"] += change / span
-    model["ordinary_variance"] += (change * change - model["ordinary_variance"]) / span
