@@ -21,13 +21,17 @@ _WHAT_HAPPENED = {
     Reason.ABOVE_MAX: "rose above its maximum, to {}",
     Reason.BELOW_MIN: "fell below its minimum, to {}",
 }
+# A verdict on the last few samples may come with one that lies inside its band.
+_JUST_BEFORE = {Reason.SPIKE: "has been high, and read {}", Reason.DROP: "has been low, and read {}"}
 
 
 def describe(name: str, incident: np.void, timezone: str) -> str:
     """For example: orders{country="DE"} dropped to 12 at 2026-03-02 14:00 CET; expected 480 (410–550)."""
     value, expected, lower, upper = (float(incident[field]) for field in ("value", "expected", "lower", "upper"))
     resolution = resolution_of(value, expected, lower, upper)
-    what = _WHAT_HAPPENED[Reason(incident["reason"])].format(number(value, resolution))
+    reason = Reason(incident["reason"])
+    wordings = _WHAT_HAPPENED | _JUST_BEFORE if lower <= value <= upper else _WHAT_HAPPENED
+    what = wordings[reason].format(number(value, resolution))
     sentence = f"{name} {what} at {moment(int(incident['started_at']), timezone)}"
     if math.isnan(expected):
         return sentence

@@ -92,7 +92,7 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     live_times = samples["time"][
         are_live(samples, series.created_at, int(model["step"][0]), policy.alerting.notify_within)
     ]
-    replayed_incidents = [found(series_id, incident, live_times) for incident in incidents]
+    replayed_incidents = [found(series_id, model[0], incident, live_times) for incident in incidents]
     reconcile_incidents(tx, settings, series_id, replayed_incidents, after, end, cut.at)
     _pass_on_to_derived(tx, series, policy, samples, since)
     if good := [fit for fit in fits if not fit.error]:

@@ -8,15 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.alerts.wording import describe
-from offbeat.detect.records import Ending
+from offbeat.detect.records import Ending, Reason
 from offbeat.selectors import series_name
 from offbeat.settings import Settings
 from offbeat.store.database import Transaction
 from offbeat.store.feedback import read_tolerated_scores
 from offbeat.store.incidents import Span, announce, announce_ends, read_spans, save_incidents
 from offbeat.store.series import read_series
-from offbeat.units import FAR_FUTURE
+from offbeat.units import FAR_FUTURE, HOUR
 from offbeat.worker.policies import policy_of
+
+# A fast series has a band within minutes, before it has shown what it does in a quarter of an hour. For the shorter of
+# these, nobody is told what that band finds.
+_TRIAL, _TRIAL_STEPS = HOUR, 240
 
 
 class Found(NamedTuple):
@@ -26,8 +30,10 @@ class Found(NamedTuple):
     follows_live: bool  # A live sample has just arrived before its end, and so may be what brought it to light.
 
 
-def found(series_id: int, record: np.void, live_times: NDArray[np.int64]) -> Found:
+def found(series_id: int, model: np.void, record: np.void, live_times: NDArray[np.int64]) -> Found:
     """An incident is live if a live sample has just arrived within it."""
+    if record["reason"] not in (Reason.ABOVE_MAX, Reason.BELOW_MIN):
+        live_times = live_times[live_times >= model["first_time"] + min(_TRIAL, _TRIAL_STEPS * int(model["step"]))]
     before_end = live_times[live_times <= record["last_anomaly_at"]]
     return Found(series_id, record, bool((before_end >= record["started_at"]).any()), len(before_end) > 0)
 

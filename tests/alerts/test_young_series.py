@@ -1,0 +1,28 @@
+"""What is said of a series that has only just started, and of a sample that looks innocent."""
+
+import numpy as np
+import pytest
+
+from offbeat.alerts.wording import describe
+from offbeat.detect.records import INCIDENT, Reason
+from offbeat.units import SECOND
+from tests.support.series import END
+
+
+@pytest.mark.parametrize(
+    ("samples", "rule", "told"), [(200, "", []), (260, "", ["firing"]), (200, "max = 90", ["firing"])]
+)
+def test_a_band_tells_nobody_in_its_first_hour_but_a_limit_does(service, receiver, samples, rule, told):
+    service.configure(f"[[rule]]\n{rule}")
+    values = np.random.default_rng(0).normal(40, 1, samples)
+    values[-1] = 4000
+    service.insert("goroutines", END + 15 * SECOND * np.arange(-samples, 0), values, live=True)
+    service.work()
+    assert len(service.incidents("goroutines")) == 1
+    assert receiver.statuses == told
+
+
+@pytest.mark.parametrize(("value", "said"), [(520, "dropped to 520"), (534, "has been low, and read 534")])
+def test_a_sample_inside_its_band_is_not_said_to_have_dropped(value, said):
+    [incident] = np.array([(0, 0, 0, 0, value, 531, 530, 544, 2, Reason.DROP, 0)], INCIDENT)
+    assert describe("load", incident, "UTC") == f"load {said} at 1970-01-01 00:00 UTC; expected 531 (530–544)"
