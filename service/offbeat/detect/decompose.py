@@ -109,6 +109,8 @@ def _trend(timeline: Timeline, values: Floats) -> tuple[Floats, float]:
     stretches = np.arange(count)
     known = np.minimum(stretches, 3) + np.minimum(stretches[::-1], 3) + 1
     running = (windows[stretches, (known - 1) // 2] + windows[stretches, known // 2]) / 2
+    if count >= 14:  # A weekend would sway the median of the first few days, and so the season.
+        running[:3] = running[3]
     return np.interp(elapsed, middles, running) + slope * elapsed, slope
 
 

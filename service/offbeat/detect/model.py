@@ -10,7 +10,7 @@ from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
 # Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
-RESULTS_VERSION = 5
+RESULTS_VERSION = 6
 
 MAX_SEASONS = 4
 TABLE_SIZE = 1152
