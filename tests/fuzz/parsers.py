@@ -14,7 +14,10 @@ import atheris
 COMPILED = ["offbeat.detect", "offbeat.ingest.wire.prometheus_scan", "offbeat.ingest.wire.spellings"]
 with atheris.instrument_imports(include=["offbeat"], exclude=COMPILED):
     from offbeat.errors import OffbeatError
+    from offbeat.settings import channel_urls
     from tests.fuzz.targets import TARGETS
+
+channel_urls.apprise_for = lambda url: None  # Its parsers are not offbeat's.
 
 # What changing a byte at a time would hardly ever come to.
 WORDS = [

@@ -26,8 +26,6 @@ from offbeat.settings import channel_urls, load_settings
 from offbeat.units import DAY, parse_duration, parse_step
 from tests.push import wire
 
-channel_urls.apprise_for = lambda url: None  # Its parsers are not offbeat's.
-
 TARGETS = {}  # By name: the function, its first inputs, and its share of the runs, which is small for a slow one.
 
 

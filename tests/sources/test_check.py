@@ -2,7 +2,6 @@
 
 import sqlite3
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
@@ -14,7 +13,7 @@ from tests.support.clock import NOW
 
 @pytest.fixture
 def check(offbeat, tmp_path, monkeypatch):
-    monkeypatch.setattr(source_command, "datetime", SimpleNamespace(now=lambda _: to_datetime(NOW)))
+    monkeypatch.setattr(source_command, "machine_now", lambda: NOW)
 
     def run(*sources):
         (tmp_path / "offbeat.toml").write_text(toml(*sources))
