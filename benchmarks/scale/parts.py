@@ -126,7 +126,7 @@ def hold(site: Site, seeded: Seeded, minutes: int, *, scattered: bool) -> None:
         )
         cores = (spent() - spent_before) / elapsed
     daily = seeded.series * minutes * MINUTE / DAY
-    say(f"held {seeded.series:,} series for {minutes} min: no sample waited over {max(waits):.1f} s")
+    say(f"held {seeded.series:,} series for {minutes} min: the oldest sample seen had waited {max(waits):.1f} s")
     say(f"  each COPY was done at most {writer.late_seconds:.1f} s after it was due")
     say(
         "  cores: worker {:.2f}, Postgres {:.2f}, writer {:.2f}".format(*cores)

@@ -135,6 +135,7 @@ def create_engine(url: str) -> Engine:
         creator=lambda: psycopg.connect(prepare_threshold=None, **options),
         pool_pre_ping=True,
         pool_size=8,
+        pool_use_lifo=True,  # A backend that has just run has its caches warm.
         max_overflow=24,
         use_native_hstore=False,
         execution_options={"given_url": url},

@@ -1,5 +1,6 @@
 """Serving the application."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import Callable
@@ -22,6 +23,13 @@ _IDLE_SECONDS = 75  # Past the minute that senders and proxies commonly leave be
 log = logging.getLogger(__name__)
 
 
+class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own looks for a signal ten times a second, which is much of what an idle service costs."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.5)
+
+
 def serve(engine: Engine, settings: Settings, read_settings: Callable[[], Settings], listener: socket.socket) -> None:
     """Until a signal, which is raised again once the requests in flight have ended."""
     app = create_app(engine, settings)
@@ -37,7 +45,7 @@ def serve(engine: Engine, settings: Settings, read_settings: Callable[[], Settin
     )
     log.info("listening on %s", app.state.settings.link_base)
     with repeating(lambda: follow_settings(app, read_settings), _SECONDS_BETWEEN_READS):
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])
 
 
 def follow_settings(app: FastAPI, read_settings: Callable[[], Settings]) -> None:

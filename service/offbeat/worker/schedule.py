@@ -17,7 +17,7 @@ from offbeat.detect.scoring import warm_up
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.database import DATABASE_ERRORS, explain, transaction
-from offbeat.store.leases import LeaseLostError, WorkerKind, end_frozen_transactions
+from offbeat.store.leases import SHARD_COUNT, LeaseLostError, WorkerKind, end_frozen_transactions
 from offbeat.worker import alerts, erasing, forecasts, signals, sources
 from offbeat.worker.jobs import Job
 from offbeat.worker.worker import Worker
@@ -25,9 +25,9 @@ from offbeat.worker.worker import Worker
 _BEAT_SECONDS = 2
 _SECONDS_A_RUN = 1  # How long a job with more to do keeps its thread before the others on it get a turn.
 _REST_AFTER_SECONDS = 15
-_RESTING_SECONDS = 10
+_RESTING_SECONDS = 8
 # The others answer to outsiders: to other workers, to sources, or to a changed file.
-_MAY_REST = {"learn", "buckets", "catch-up", "no data", "pulled rhythms"}
+_MAY_REST = {"learn", "buckets", "catch-up", "no data", "pulled rhythms", "deliver", "retention", "caps", "deletions"}
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
 
         def tick() -> bool:
             ticked = worker.tick()
-            schedule.pace(any(ticked))
+            schedule.pace(any(ticked) or len(worker.leases) < SHARD_COUNT)  # It may deliver for a busy worker.
             if ticked.held_back:
                 schedule.wake("catch-up")
             if ticked.scored:

@@ -35,7 +35,8 @@ class Keeper:
             with transaction(self._worker.engine, snapshot=True) as tx:
                 catalogue.update(tx)
                 bases = [wanted.basis for wanted in catalogue.wanted.values()]
-                self._due.extend(tx.rows("list_due_forecasts", ids=list(catalogue.wanted), bases=bases))
+                if bases:
+                    self._due.extend(tx.rows("list_due_forecasts", ids=list(catalogue.wanted), bases=bases))
         deadline = time.monotonic() + _SECONDS_A_ROUND
         while self._due and (self._worker.kind != "resident" or time.monotonic() < deadline):
             due = self._due.popleft()
