@@ -1,10 +1,13 @@
 """numba's compilation, kept on disk where there is room for it, and announced when it can't be avoided."""
 
 import gc
+import hashlib
 import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from subprocess import DEVNULL, Popen
 from typing import Any, TypeVar, cast
 
@@ -18,6 +21,10 @@ log = logging.getLogger(__name__)
 
 _NOTICE = "compiling offbeat's fast code, which takes some seconds and is kept for later runs"
 _NOTICE_WITHOUT_CACHE = "compiling offbeat's fast code; to keep it, set NUMBA_CACHE_DIR to a writable folder"
+# No fastmath: it may drop checks for NaN, and reorder sums differently on another machine.
+# No reference counting either: kernels allocate nothing, and counting would double their cost.
+_KERNEL_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_SHARED_SOURCES = ("compiling.py", "units.py", "analysis/ranks.py")  # What kernels use from outside their package.
 
 
 class _Announcer(event.Listener):
@@ -78,3 +85,22 @@ def compiled(function: Function, **options: bool | str) -> Function:
     except RuntimeError:
         _announcer.can_keep = False
         return cast(Function, njit(**options)(function))
+
+
+def step(function: Function) -> Function:
+    """A part of a kernel, which allocates nothing."""
+    return inner(function, **_KERNEL_OPTIONS)
+
+
+def entry_point(function: Function) -> Function:
+    """A kernel that Python calls, and that lets other threads run."""
+    # numba notices edits only to a function's own file, but it names the cache after the function.
+    function.__qualname__ += f"_{_source_digest(Path(function.__code__.co_filename).parent)}"
+    return compiled(function, nogil=True, **_KERNEL_OPTIONS)
+
+
+@cache
+def _source_digest(package: Path) -> str:
+    shared = (Path(__file__).parent / name for name in _SHARED_SOURCES)
+    sources = [*sorted(package.glob("*.py")), *sorted(package.glob("*.toml")), *shared]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

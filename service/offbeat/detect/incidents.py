@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.records import Ending, Reason
 from offbeat.units import FAR_FUTURE, FAR_PAST, HOUR
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.lessons import UNLEARNED
 from offbeat.detect.level import advance_level, follow, track_departure
 from offbeat.detect.limits import is_momentary, update_limits

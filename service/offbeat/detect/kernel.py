@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import entry_point, step
+from offbeat.compiling import entry_point, step
 from offbeat.detect.incidents import CLOSED, OPENED, UNCHANGED, advance_incident, close_incident
 from offbeat.detect.judge import MAX_SCORE, judge
 from offbeat.detect.level import adapt_to_profile, forget_errors

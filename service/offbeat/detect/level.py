@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.incidents import calm_of, quiet_samples
 from offbeat.detect.lessons import NEW_NORMAL, NEW_NORMAL_ENDS, UNLEARNED
 from offbeat.detect.model import RESIDUAL, SURPRISE, TAILS, VALUE, VOLATILITY

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.margins import OVER_RECORD, TAIL_TERMS, TERMS, read_margins, weights_of
 from offbeat.detect.model import (
     FLAT_RUN,

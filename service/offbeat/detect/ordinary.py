@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.views import samples_seen
 
 SPAN_SAMPLES = 100

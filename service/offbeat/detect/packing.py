@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 
 LARGEST_CODE = 32_767
 _FINEST = 1 / LARGEST_CODE**2

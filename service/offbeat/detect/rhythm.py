@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.model import RECENT_GAPS, RHYTHM_TICKS
 from offbeat.detect.packing import pack, rounding, unpack
 from offbeat.detect.seasons import seasonal_at

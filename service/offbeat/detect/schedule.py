@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.model import RECENT_GAPS
 from offbeat.units import DAY, FAR_PAST, HOUR, MINUTE
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.model import NOISE_BINS
 from offbeat.detect.packing import rounding, unpack
 from offbeat.units import DAY, HOUR, WEEK

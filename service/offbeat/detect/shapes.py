@@ -10,7 +10,7 @@ import numpy as np
 
 from offbeat.analysis.arrays import Flags, Floats, Integers
 from offbeat.analysis.ranks import median_of_first
-from offbeat.detect.compiled import entry_point, step
+from offbeat.compiling import entry_point, step
 from offbeat.detect.seasons import CYCLE, DAILY_SPLIT, locate
 
 LATEST_REPETITIONS = 21

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.model import JUMP, LONG_MEAN, MEDIUM_MEAN, RESIDUAL, TAIL_BLOCKS, TAILS, VALUE_MEAN, VOLATILITY
 from offbeat.detect.packing import LARGEST_CODE, pack, unpack
 from offbeat.units import DAY, FAR_PAST, HOUR

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.judge import MAX_SCORE
 from offbeat.detect.records import Reason
 from offbeat.detect.summary import LARGEST_VALUE

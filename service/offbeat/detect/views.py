@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import step
+from offbeat.compiling import step
 from offbeat.detect.model import (
     FLAT_RUN,
     JUMP,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import entry_point, step
+from offbeat.compiling import entry_point, step
 from offbeat.errors import OffbeatError
 from offbeat.ingest.wire.decoded import MOST_SAMPLES, TooLargeError
 from offbeat.units import FAR_FUTURE

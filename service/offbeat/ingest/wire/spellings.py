@@ -8,7 +8,7 @@ import secrets
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.detect.compiled import entry_point, step
+from offbeat.compiling import entry_point, step
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
