@@ -15,6 +15,10 @@ WEEK = 7 * DAY
 FAR_PAST = -(2**61)
 FAR_FUTURE = 2**61
 
+# From 1973 to 5138, a Unix time in each unit has a range of its own, which starts at this many seconds.
+LEAST_EPOCH_SECONDS = 10**8
+EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # How many make a second.
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _PART = r"(\d+(?:\.\d+)?)\s*([wdhms])\s*"
@@ -26,6 +30,16 @@ def to_micros(moment: datetime) -> int:
 
 def to_datetime(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=int(micros))
+
+
+def epoch_unit(unix_time: float) -> str:
+    """By its size. A time before 1973 counts as seconds.
+
+    >>> [epoch_unit(time) for time in (0, 1.7e9, -1.7e12, 10**14 - 1, 10**14, 1.7e18)]
+    ['s', 's', 'ms', 'ms', 'us', 'ns']
+    """
+    size = abs(unix_time)
+    return "s" if size < 10**11 else "ms" if size < 10**14 else "us" if size < 10**17 else "ns"
 
 
 def machine_now() -> int:

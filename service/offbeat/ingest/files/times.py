@@ -9,12 +9,10 @@ from offbeat.errors import OffbeatError
 from offbeat.ingest.files.cells import quoted, tidied
 from offbeat.ingest.files.dates import find_order, needs_order, parse_date
 from offbeat.ingest.files.records import FileOptions
-from offbeat.units import DAY, HOUR, MINUTE, SECOND
+from offbeat.units import DAY, EPOCH_UNITS, HOUR, LEAST_EPOCH_SECONDS, MINUTE, SECOND, epoch_unit
 
 INDEX = "index"
 _MICROS_IN = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001, "excel": DAY, INDEX: SECOND}
-# From 1973 to 5138, each unit has a range of its own.
-_LEAST_EPOCH = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EXCEL_EPOCH = -25_569 * DAY
 _EXCEL_DAYS = (25_569, 60_000)  # 1970 to 2064.
@@ -151,7 +149,7 @@ def _from_numbers(cells: pl.Series, unit: str) -> pl.DataFrame:
     in_range = (number.cast(pl.Float64) * scale).is_between(_EARLIEST, _LATEST)
     if unit in ("ms", "us", "ns"):
         # A row in a coarser unit would land in January 1970, with no other row in the years after it.
-        least = _LEAST_EPOCH[unit]
+        least = float(LEAST_EPOCH_SECONDS * EPOCH_UNITS[unit])
         in_range &= ~number.is_between(1e9, least / 50) | number.is_between(least / 50, least).any()
     time = pl.when(in_range).then(micros + (_EXCEL_EPOCH if unit == "excel" else 0))
     return numbers.to_frame().select(time=time, local=pl.lit(unit == "excel"))
@@ -172,8 +170,8 @@ def _numeric_format(cells: pl.Series) -> str | None:
         dates = _from_pattern(numbers.cast(pl.String), compact)["time"]
         if dates.null_count() <= len(dates) // 50:
             return compact
-    if unit := next((unit for unit, least in _LEAST_EPOCH.items() if large >= least), None):
-        return unit
+    if large >= LEAST_EPOCH_SECONDS:
+        return epoch_unit(large)
     if _EXCEL_DAYS[0] <= ordered[0] and large <= _EXCEL_DAYS[1]:
         raise OffbeatError(
             f"the time {quoted(sample[0])} could be a spreadsheet's day number or a count: "

@@ -6,9 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from offbeat.ingest.sources.reader import SourceError
-from offbeat.units import SECOND, to_datetime, to_micros
-
-_LEAST_EPOCH_SECONDS = 10**8  # In 1973. Anything less is a counter, or a date such as 20240131.
+from offbeat.units import EPOCH_UNITS, LEAST_EPOCH_SECONDS, SECOND, epoch_unit, to_datetime, to_micros
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,9 @@ def time_column(sql: str, example: object, zone: tzinfo, zone_of_dates: tzinfo) 
         is_date = len(example) == len("2024-01-31")
         zone = zone_of_dates if is_date else UTC if moment.tzinfo else zone
         return TimeColumn(f"strftime('%Y-%m-%d %H:%M:%f', {sql})", "timestamp", zone, is_date, is_text=True)
-    if isinstance(example, int | float | Decimal):
-        for units in (1, 10**3, 10**6, 10**9):
-            if _LEAST_EPOCH_SECONDS <= float(example) / units < 1000 * _LEAST_EPOCH_SECONDS:
-                return TimeColumn(sql, "numeric", units_a_second=units)
+    # A smaller number is a counter, or a date such as 20240131.
+    if isinstance(example, int | float | Decimal) and LEAST_EPOCH_SECONDS <= float(example) < 1e20:
+        return TimeColumn(sql, "numeric", units_a_second=EPOCH_UNITS[epoch_unit(float(example))])
     raise SourceError(f"{sql} is not a timestamp, a date or a Unix time; convert it in a query")
 
 

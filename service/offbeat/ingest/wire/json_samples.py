@@ -11,10 +11,9 @@ from zoneinfo import ZoneInfo
 
 from offbeat.errors import OffbeatError
 from offbeat.ingest.wire.decoded import Collector, Decoded, checked_key, parse_json, require_modest_json
-from offbeat.units import SECOND, to_micros
+from offbeat.units import EPOCH_UNITS, SECOND, epoch_unit, to_micros
 
 _FIELDS = {"metric", "labels", "time", "value"}
-_MOST_EPOCH = 10**11  # As seconds it is the year 5138, and as milliseconds 1973.
 # Longer than a date such as 20240131. As ISO 8601, "1701011200123" would pass for a day in 1701.
 _QUOTED_EPOCH = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
 
@@ -117,15 +116,12 @@ def _value(value: Any) -> float:
 
 
 def _from_epoch(time: float) -> int:
-    """Seconds, milliseconds, microseconds or nanoseconds, by its size.
-
+    """
     >>> {_from_epoch(time) for time in (1700000000.25, 1700000000250, 1700000000250000, 1700000000250000999)}
     {1700000000250000}
     """
-    for per_second in (1, 1000, SECOND):
-        if abs(time) < _MOST_EPOCH * per_second:
-            return round(time * (SECOND // per_second))
-    return int(time // 1000)
+    unit = epoch_unit(time)
+    return int(time // 1000) if unit == "ns" else round(time * (SECOND // EPOCH_UNITS[unit]))
 
 
 def _shown(value: object) -> str:
