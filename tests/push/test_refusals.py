@@ -33,7 +33,6 @@ ONE_OF_EACH = {name: [(NOON, 1)] for name in ("json", "prometheus", "influx", "o
 @pytest.fixture(autouse=True)
 def _count_the_backlog_every_time(monkeypatch):
     monkeypatch.setattr(push, "_SECONDS_BETWEEN_COUNTS", 0)
-    monkeypatch.setattr(push, "_MOST_SHARE_SPENT_COUNTING", float("inf"))
 
 
 def test_senders_wait_out_a_database_outage(client, service, superuser_url, stored, caplog):
@@ -64,7 +63,9 @@ def test_a_full_backlog_holds_senders_off_until_the_worker_has_caught_up(client,
     monkeypatch.setattr(push, "MOST_BACKLOG", 4)
     assert write(client, series("old", *((NOON_MS + n, 1) for n in range(5)))).status_code == 204
     assert send_by_every_route(client) == [503] * 4
+    assert client.get("/readyz").text == "the backlog is full\n"
     assert [*stored()] == ["old"]
+    assert client.get("/readyz").status_code == 200
     assert send_by_every_route(client) == TAKEN
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import Engine
 
 from offbeat.ingest.wire.decoded import Decoded
 from offbeat.settings import Settings
+from offbeat.store.counts import Count
 from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit_together
@@ -18,7 +19,6 @@ from offbeat.store.inbox import submit_together
 MOST_BACKLOG = 100_000_000  # Samples: some 2.5 GB of packed inbox.
 
 _SECONDS_BETWEEN_COUNTS = 2
-_MOST_SHARE_SPENT_COUNTING = 0.02
 _MOST_SAMPLES_A_COMMIT = 200_000
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,11 @@ class _Request(NamedTuple):
 
 
 class Committer:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, backlog: Count) -> None:
+        self._engine, self._backlog = engine, backlog
         self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._directory: tuple[Settings, Directory] | None = None
-        self._backlog = 0
+        self._is_full = False
         self._next_count = 0.0
         self._trouble: str | None = None
         self._thread = threading.Thread(target=self._run, name="commit", daemon=True)
@@ -93,22 +93,22 @@ class Committer:
         return not is_of_database or getattr(error, "sqlstate", None) is not None
 
     def _refuse(self, group: list[_Request], error: Exception) -> None:
-        is_full = isinstance(error, TryLaterError)
-        trouble = str(error) if is_full else explain(error)
+        has_no_room = isinstance(error, TryLaterError)
+        trouble = str(error) if has_no_room else explain(error)
         if trouble != self._trouble:
-            is_expected = is_full or isinstance(error, DATABASE_ERRORS)
+            is_expected = has_no_room or isinstance(error, DATABASE_ERRORS)
             log.error("asking senders to try later: %s", trouble, exc_info=not is_expected)
         self._trouble = trouble
+        told = trouble if has_no_room else "the database is not taking samples"
         for request in group:
-            request.accepted.set_exception(TryLaterError(trouble if is_full else "the database is not taking samples"))
+            request.accepted.set_exception(TryLaterError(told))
 
     def _require_room(self) -> None:
-        if (started := time.monotonic()) >= self._next_count:
+        if time.monotonic() >= self._next_count:
             with transaction(self._engine) as tx:
-                self._backlog = tx.row("read_backlog").samples
-            pause = (time.monotonic() - started) / _MOST_SHARE_SPENT_COUNTING
-            self._next_count = started + min(max(pause, _SECONDS_BETWEEN_COUNTS), 30)
-        if self._backlog > MOST_BACKLOG:
+                self._is_full = is_full(tx, self._backlog)
+            self._next_count = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        if self._is_full:
             raise TryLaterError(f"over {MOST_BACKLOG:,} samples wait to be scored; see `offbeat status`")
 
     def _write(self, group: list[_Request]) -> list[int]:
@@ -119,6 +119,10 @@ class Committer:
             counts = _store(tx, directory, [request.decoded for request in group])
         self._directory = settings, directory
         return counts
+
+
+def is_full(tx: Transaction, backlog: Count) -> bool:
+    return bool(backlog.rows(tx)[0].samples > MOST_BACKLOG)
 
 
 def _store(tx: Transaction, directory: Directory, requests: list[Decoded]) -> list[int]:

@@ -1,4 +1,4 @@
-"""The HTTP application. Routes find the database in `request.app.state.engine`, and today's `.settings` beside it."""
+"""The HTTP application. In `request.app.state`, routes find the `engine`, today's `settings` and the `counts`."""
 
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from offbeat.alerts.on_call import NotFoundError
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
+from offbeat.store.counts import Counts
 from offbeat.store.database import DATABASE_ERRORS
 from offbeat.web import alerts, feedback, health, pages, push
 from offbeat.web.access import Gate
@@ -32,7 +33,7 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 def create_app(engine: Engine, settings: Settings) -> FastAPI:
     # No Swagger or ReDoc page: both load their scripts from a CDN.
     app = FastAPI(title="offbeat", version=version("offbeat"), docs_url=None, redoc_url=None)
-    app.state.engine, app.state.settings = engine, settings
+    app.state.engine, app.state.settings, app.state.counts = engine, settings, Counts()
     app.add_middleware(BodyLimit)
     app.add_middleware(Gate)
     app.exception_handler(HTTPException)(_on_refusal)

@@ -7,26 +7,27 @@ from prometheus_client.registry import Collector
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
+from offbeat.store.counts import Counts
 from offbeat.store.database import DATABASE_ERRORS, Transaction, transaction
 from offbeat.units import SECOND
 from offbeat.worker.health import is_alive, worker_problem
 
 
 class Gauges(Collector):
-    def __init__(self, engine: Engine, settings: Settings) -> None:
-        self._engine, self._settings = engine, settings
+    def __init__(self, engine: Engine, settings: Settings, counts: Counts) -> None:
+        self._engine, self._settings, self._counts = engine, settings, counts
 
     def collect(self) -> list[GaugeMetricFamily]:
         try:
             with transaction(self._engine, snapshot=True) as tx:
-                gauges = [*_scoring(tx), *_telling(tx, self._settings), *_sources(tx)]
+                gauges = [*_scoring(tx, self._counts), *_telling(tx, self._settings), *_sources(tx)]
         except DATABASE_ERRORS:
             gauges = []
         return [_gauge("database_up", "Whether the database answers", bool(gauges)), *gauges]
 
 
-def _scoring(tx: Transaction) -> Iterator[GaugeMetricFamily]:
-    backlog, totals = tx.row("read_backlog"), tx.row("read_totals")
+def _scoring(tx: Transaction, counts: Counts) -> Iterator[GaugeMetricFamily]:
+    [backlog], totals = counts.backlog.rows(tx), tx.row("read_totals")
     alive = list(filter(is_alive, tx.rows("list_workers")))
     yield _gauge("healthy", "Whether /healthz passes", worker_problem(tx) is None)
     yield _gauge("lag_seconds", "How long the oldest unscored sample has waited", backlog.age / SECOND)
@@ -34,10 +35,10 @@ def _scoring(tx: Transaction) -> Iterator[GaugeMetricFamily]:
     yield _gauge("workers", "Workers that are alive", len(alive))
     ticks = {worker.name: worker.tick_seconds or 0 for worker in alive}
     yield _gauges("tick_seconds", "How long the last tick that had work took", "worker", ticks)
-    yield _gauges("series", "Series", "status", dict(tx.rows("count_series")))
+    yield _gauges("series", "Series", "status", dict(counts.series.rows(tx)))
     yield _gauge("catching_up_series", "Series that are being replayed", totals.catching_up)
     yield _gauge("failed_catch_up_series", "Series whose replay fails", totals.failed_catch_ups)
-    yield _gauges("rejected_samples", "Samples set aside in the last 24 h", "reason", dict(tx.rows("count_rejected")))
+    yield _gauges("rejected_samples", "Samples set aside in the last 24 h", "reason", dict(counts.rejected.rows(tx)))
     yield _gauge("open_incidents", "Incidents that have not ended", totals.open_incidents)
 
 

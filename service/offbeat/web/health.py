@@ -6,8 +6,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from offbeat.store.counts import Count
 from offbeat.store.database import DATABASE_ERRORS, Transaction, transaction
-from offbeat.store.push import MOST_BACKLOG
+from offbeat.store.push import is_full
 from offbeat.web.gauges import Gauges
 from offbeat.worker.health import worker_problem
 
@@ -23,20 +24,20 @@ def healthz(request: Request) -> PlainTextResponse:
 @router.get("/readyz", response_class=PlainTextResponse)
 def readyz(request: Request) -> PlainTextResponse:
     """Fails only when samples can't be taken. With no worker they can: they wait in the inbox."""
-    return _verdict(request, _intake_problem)
+    return _verdict(request, lambda tx: _intake_problem(tx, request.app.state.counts.backlog))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(request: Request) -> PlainTextResponse:
     """In Prometheus' text format. All of it comes from the database, so any one server speaks for every worker."""
-    gauges = Gauges(request.app.state.engine, request.app.state.settings)
+    gauges = Gauges(request.app.state.engine, request.app.state.settings, request.app.state.counts)
     return PlainTextResponse(generate_latest(gauges), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _intake_problem(tx: Transaction) -> str | None:
+def _intake_problem(tx: Transaction, backlog: Count) -> str | None:
     if not tx.row("is_writable").answer:
         return "the database is read-only"
-    return "the backlog is full" if tx.row("read_backlog").samples > MOST_BACKLOG else None
+    return "the backlog is full" if is_full(tx, backlog) else None
 
 
 def _verdict(request: Request, find_problem: Callable[[Transaction], str | None]) -> PlainTextResponse:

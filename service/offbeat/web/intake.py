@@ -16,6 +16,7 @@ from offbeat.ingest.wire.decoded import Decoded, TooLargeError
 from offbeat.ingest.wire.influx import LineProtocolReader
 from offbeat.ingest.wire.otlp import OtlpReader
 from offbeat.ingest.wire.prometheus import RemoteWriteReader
+from offbeat.store.counts import Count
 from offbeat.store.push import Committer, TryLaterError
 from offbeat.web.sizes import lift_body_limit
 
@@ -42,11 +43,11 @@ class Outcome(NamedTuple):
 
 
 class Intake:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, backlog: Count) -> None:
         self.prometheus, self.influx, self.otlp = RemoteWriteReader(), LineProtocolReader(), OtlpReader()
         # A thread a format: that bounds memory, keeps its reader to itself, and a slow format from delaying the rest.
         self._decoders = {name: ThreadPoolExecutor(1, name) for name in ("json", "prometheus", "influx", "otlp")}
-        self._committer = Committer(engine)
+        self._committer = Committer(engine, backlog)
         self._held_bytes: dict[int, int] = {}
 
     def close(self) -> None:
@@ -105,7 +106,7 @@ def _committed(decoded: Decoded, accepted: int) -> Outcome:
 
 @asynccontextmanager
 async def taking_samples(app: FastAPI) -> AsyncIterator[None]:
-    app.state.intake = Intake(app.state.engine)
+    app.state.intake = Intake(app.state.engine, app.state.counts.backlog)
     try:
         yield
     finally:

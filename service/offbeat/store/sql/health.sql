@@ -6,11 +6,12 @@ SELECT name, kind, stopped_at IS NOT NULL AS has_stopped, tick_seconds,
 FROM offbeat.workers w WHERE kind <> 'import' ORDER BY seen_at DESC
 
 -- name: read_backlog
-SELECT sum(samples)::bigint AS samples, coalesce(offbeat.micros(now()) - offbeat.micros(min(oldest)), 0) AS age
+SELECT sum(samples)::bigint AS samples, sum(rows)::bigint AS rows,
+       coalesce(offbeat.micros(now()) - offbeat.micros(min(oldest)), 0) AS age
 FROM (
-    SELECT count(*) AS samples, min(received_at) AS oldest FROM offbeat.inbox
+    SELECT count(*) AS samples, count(*) AS rows, min(received_at) AS oldest FROM offbeat.inbox
     UNION ALL
-    SELECT sum(count), min(received_at) FROM offbeat.packed_inbox
+    SELECT sum(count), count(*), min(received_at) FROM offbeat.packed_inbox
 ) inboxes
 
 -- name: read_totals

@@ -29,7 +29,7 @@ def incident_list(request: Request, q: str = "", page: str = "") -> Response:
         found = find(tx, "page_incident_ids", q, page)
         incidents = with_sparklines(tx, [row.id for row in found.rows])
         is_calm = not q and all(incident.ended_at is not None for incident, _ in incidents)
-        statuses = tx.rows("count_series") if is_calm else []
+        statuses = request.app.state.counts.series.rows(tx) if is_calm else []
         return render(request, tx, "incidents.html", q=q, found=found, incidents=incidents, statuses=statuses)
 
 

@@ -21,7 +21,7 @@ _MOST_INCIDENTS = 5
 @router.get("/series")
 def series_list(request: Request, q: str = "", status: str = "", page: str = "") -> Response:
     with transaction(request.app.state.engine, snapshot=True) as tx:
-        statuses = dict(tx.rows("count_series"))
+        statuses = dict(request.app.state.counts.series.rows(tx))
         status = status if status in statuses else ""
         found = find(tx, "page_of_series", q, page, status=status)
         sparklines = draw_sparklines(tx, [(row.id, windows.latest(row, _SPARKLINE_STEPS)) for row in found.rows])

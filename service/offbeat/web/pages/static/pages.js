@@ -126,8 +126,11 @@ function go(address) {
 }
 
 async function keepRefreshing() {
+  const started = performance.now();
   if (!document.hidden) await refresh();
-  setTimeout(keepRefreshing, REFRESH_MS);
+  // A search of a million series takes a second, and a page that is left open must not keep the database at it.
+  const rest = 20 * (performance.now() - started);
+  setTimeout(keepRefreshing, Math.min(Math.max(rest, REFRESH_MS), 4 * REFRESH_MS));
 }
 
 document.getElementById("zone").textContent = Intl.DateTimeFormat().resolvedOptions().timeZone;
