@@ -155,27 +155,32 @@ SELECT series_id, day, first_time, count, step_micros, skips[:], "values"[:], re
        seasonal_base, seasonal_quantum, seasonal_codes || '' AS seasonal_codes, seasonal_exact[:]
 FROM offbeat.chunks;
 
+CREATE FUNCTION offbeat.point_of(c offbeat.opened_chunks, i integer)
+RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT c.series_id, c.first_time + (i - 1 + coalesce(c.skips[i], 0)) * c.step_micros * interval '1 microsecond', c."values"[i],
+           offbeat.decoded(c.expected_base, c.expected_quantum, offbeat.code(c.expected_codes, i), c.expected_exact[i]),
+           offbeat.decoded(c.lower_base, c.lower_quantum, offbeat.code(c.lower_codes, i), c.lower_exact[i],
+                           offbeat.code(c.expected_codes, i)),
+           offbeat.decoded(c.upper_base, c.upper_quantum, offbeat.code(c.upper_codes, i), c.upper_exact[i],
+                           offbeat.code(c.expected_codes, i)),
+           offbeat.decoded(c.score_base, c.score_quantum, c.score_codes[i], c.score_exact[i]),
+           offbeat.decoded(c.cma_base, c.cma_quantum, offbeat.code(c.cma_codes, i), c.cma_exact[i]),
+           offbeat.decoded(c.ema_base, c.ema_quantum, offbeat.code(c.ema_codes, i), c.ema_exact[i]),
+           offbeat.decoded(c.trend_base, c.trend_quantum, offbeat.code(c.trend_codes, i), c.trend_exact[i]),
+           offbeat.decoded(c.seasonal_base, c.seasonal_quantum, offbeat.code(c.seasonal_codes, i), c.seasonal_exact[i],
+                           offbeat.code(c.expected_codes, i), offbeat.code(c.trend_codes, i)),
+           coalesce(c.reasons[i], 0::smallint)
+$$;
+
 CREATE FUNCTION offbeat.compacted_points(series_id bigint, since timestamptz, until timestamptz)
 RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT $1, time, "values"[i],
-           offbeat.decoded(expected_base, expected_quantum, offbeat.code(expected_codes, i), expected_exact[i]),
-           offbeat.decoded(lower_base, lower_quantum, offbeat.code(lower_codes, i), lower_exact[i],
-                           offbeat.code(expected_codes, i)),
-           offbeat.decoded(upper_base, upper_quantum, offbeat.code(upper_codes, i), upper_exact[i],
-                           offbeat.code(expected_codes, i)),
-           offbeat.decoded(score_base, score_quantum, score_codes[i], score_exact[i]),
-           offbeat.decoded(cma_base, cma_quantum, offbeat.code(cma_codes, i), cma_exact[i]),
-           offbeat.decoded(ema_base, ema_quantum, offbeat.code(ema_codes, i), ema_exact[i]),
-           offbeat.decoded(trend_base, trend_quantum, offbeat.code(trend_codes, i), trend_exact[i]),
-           offbeat.decoded(seasonal_base, seasonal_quantum, offbeat.code(seasonal_codes, i), seasonal_exact[i],
-                           offbeat.code(expected_codes, i), offbeat.code(trend_codes, i)),
-           coalesce(reasons[i], 0::smallint)
+    SELECT p.*
     FROM (
         SELECT * FROM offbeat.opened_chunks c WHERE c.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3 OFFSET 0
     ) c,
     LATERAL (SELECT generate_series(1, count) AS i) places,
-    LATERAL (SELECT first_time + (i - 1 + coalesce(skips[i], 0)) * step_micros * interval '1 microsecond' AS time) dated
-    WHERE time BETWEEN $2 AND $3
+    offbeat.point_of(c, i) p
+    WHERE p.time BETWEEN $2 AND $3
 $$;
 
 CREATE FUNCTION offbeat.stored_points(series_id bigint, since timestamptz, until timestamptz)

@@ -92,30 +92,17 @@ END $$;
 -- Of each run of `stride` compacted samples: the lowest, the highest, and the one with the highest score.
 CREATE FUNCTION offbeat.thinned_chunks(series_id bigint, since timestamptz, until timestamptz, stride integer)
 RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT $1, c.first_time + (i - 1 + coalesce(c.skips[i], 0)) * c.step_micros * interval '1 microsecond', c."values"[i],
-           offbeat.decoded(expected_base, expected_quantum, offbeat.code(expected_codes, i), expected_exact[i]),
-           offbeat.decoded(lower_base, lower_quantum, offbeat.code(lower_codes, i), lower_exact[i],
-                           offbeat.code(expected_codes, i)),
-           offbeat.decoded(upper_base, upper_quantum, offbeat.code(upper_codes, i), upper_exact[i],
-                           offbeat.code(expected_codes, i)),
-           offbeat.decoded(score_base, score_quantum, score_codes[i], score_exact[i]),
-           offbeat.decoded(cma_base, cma_quantum, offbeat.code(cma_codes, i), cma_exact[i]),
-           offbeat.decoded(ema_base, ema_quantum, offbeat.code(ema_codes, i), ema_exact[i]),
-           offbeat.decoded(trend_base, trend_quantum, offbeat.code(trend_codes, i), trend_exact[i]),
-           offbeat.decoded(seasonal_base, seasonal_quantum, offbeat.code(seasonal_codes, i), seasonal_exact[i],
-                           offbeat.code(expected_codes, i), offbeat.code(trend_codes, i)),
-           coalesce(c.reasons[i], 0::smallint)
+    SELECT p.*
     FROM (
-        SELECT *,
-               offbeat.samples_before($2, first_time, count, step_micros, skips) + 1 AS first,
-               offbeat.samples_before($3 + interval '1 microsecond', first_time, count, step_micros, skips) AS last
-        FROM (
-            SELECT * FROM offbeat.opened_chunks c WHERE c.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3 OFFSET 0
-        ) opened OFFSET 0
+        SELECT * FROM offbeat.opened_chunks c WHERE c.series_id = $1 AND day > $2 - interval '24 hours' AND day <= $3 OFFSET 0
     ) c,
     LATERAL (
+        SELECT offbeat.samples_before($2, first_time, count, step_micros, skips) + 1 AS first,
+               offbeat.samples_before($3 + interval '1 microsecond', first_time, count, step_micros, skips) AS last OFFSET 0
+    ) span,
+    LATERAL (
         SELECT start, c."values"[start:stop] AS "values", c.score_codes[start:stop] AS codes, c.score_exact[start:stop] AS scores
-        FROM generate_series(c.first, c.last, $4) start, least(start + $4 - 1, c.last) stop OFFSET 0
+        FROM generate_series(span.first, span.last, $4) start, least(start + $4 - 1, span.last) stop OFFSET 0
     ) run,
     LATERAL (
         SELECT min(value) AS low, max(value) AS high, max(code) AS code, max(nullif(score, 'NaN')) AS score
@@ -128,7 +115,8 @@ RETURNS SETOF offbeat.point LANGUAGE sql STABLE PARALLEL SAFE AS $$
             coalesce(array_position(run.codes, extremes.code), array_position(run.scores, extremes.score))
         ]) place
         WHERE place IS NOT NULL
-    ) picked
+    ) picked,
+    offbeat.point_of(c, i) p
 $$;
 
 -- The same, of the samples in packs, for each stretch of `width`. The last sample is kept too.
