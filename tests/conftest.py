@@ -13,6 +13,7 @@ from offbeat.store.database import create_engine
 from offbeat.store.embedded import embedded_postgres
 from offbeat.store.schema import migrate
 from tests.support.clock import install_clock, start_clock
+from tests.support.command import offbeat
 from tests.support.receiver import Receiver
 from tests.support.service import Service
 
@@ -92,3 +93,16 @@ def receiver():
 def service(database_url, receiver, tmp_path):
     with Service(database_url, receiver.url, tmp_path) as service:
         yield service
+
+
+@pytest.fixture
+def command(service, monkeypatch):
+    """Runs a command on the service's database, and returns its error line or else its exit code, and its output."""
+
+    def run(*words):
+        for name, value in service.variables.items():
+            monkeypatch.setenv(name, value)
+        status, out, errors = offbeat(*words)
+        return status and (errors.strip() or status), out
+
+    return run

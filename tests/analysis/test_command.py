@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from offbeat.cli.main import main
+from tests.support.command import offbeat
 
 TOPICS = ["Series", "Trend", "Season", "Stationarity", "Correlation", "Residuals", "Outliers"]
 
 
 @pytest.fixture
-def analyze(capsys, tmp_path, monkeypatch):
+def analyze(tmp_path, monkeypatch):
     """Writes daily values to a file, runs the command on it, and gives its exit status and output."""
     monkeypatch.chdir(tmp_path)
 
@@ -20,11 +20,11 @@ def analyze(capsys, tmp_path, monkeypatch):
         table = pd.DataFrame(values).rename(columns={0: "value"})
         days = pd.date_range("2026-01-05", periods=len(table))
         table.set_index(days).to_csv(name, index_label="timestamp")
-        with warnings.catch_warnings(record=True) as caught, pytest.raises(SystemExit) as end:  # noqa: PT012
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            main(["analyze", name, *words])
+            status, out, errors = offbeat("analyze", name, *words)
         assert not caught
-        return end.value.code, capsys.readouterr().out
+        return status and errors, out
 
     return run
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from offbeat.cli.main import main
+from tests.support.command import offbeat
 
 
 @pytest.fixture(autouse=True)
@@ -21,13 +21,6 @@ def latency():
 
 
 @pytest.fixture
-def backtest(capsys):
-    """Runs the command into the folder `out`, and gives its exit status, output and errors."""
-
-    def run(*words):
-        with pytest.raises(SystemExit) as end:
-            main(["backtest", "--out", "out", *words])
-        out, errors = capsys.readouterr()
-        return (1, out, errors + end.value.code) if isinstance(end.value.code, str) else (end.value.code, out, errors)
-
-    return run
+def backtest():
+    """Runs the command into the folder `out`."""
+    return lambda *words: offbeat("backtest", "--out", "out", *words)

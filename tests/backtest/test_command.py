@@ -113,7 +113,7 @@ def test_two_inputs_may_not_write_one_result(backtest, latency):
     assert backtest("a.csv", "a.csv.gz") == (
         1,
         "",
-        "offbeat: a.csv and a.csv.gz would both write out/a.csv: rename one",
+        "offbeat: a.csv and a.csv.gz would both write out/a.csv: rename one\n",
     )
     assert not Path("out").exists()
 

@@ -4,22 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from offbeat.cli.main import main
+from tests.support.command import offbeat
 
 
 @pytest.fixture
-def forecast(capsys, tmp_path, monkeypatch, monthly_sales):
+def forecast(tmp_path, monkeypatch, monthly_sales):
     """Runs the command in a folder that holds sales.csv, and gives its exit status, output and errors."""
     monkeypatch.chdir(tmp_path)
     monthly_sales.to_csv("sales.csv", index_label="timestamp")
-
-    def run(words):
-        with pytest.raises(SystemExit) as end:
-            main(["forecast", *words.split()])
-        out, errors = capsys.readouterr()
-        return (1, out, errors + end.value.code) if isinstance(end.value.code, str) else (end.value.code, out, errors)
-
-    return run
+    return lambda words: offbeat("forecast", *words.split())
 
 
 def test_the_next_months_are_written_with_an_interval(forecast):
@@ -101,15 +94,12 @@ def test_a_bad_request_gets_one_line(forecast, words, cause):
     assert len(errors.splitlines()) == 1
 
 
-def test_a_stored_series_is_forecast_and_analysed_by_its_selector(forecast, database_url, capsys):
-    with pytest.raises(SystemExit):
-        main(["import", "sales.csv", "--database-url", database_url])
+def test_a_stored_series_is_forecast_and_analysed_by_its_selector(forecast, database_url):
+    offbeat("import", "sales.csv", "--database-url", database_url)
     forecast("sales.csv --horizon 3 --out from-file")
     assert forecast(f"sales --horizon 3 --out from-store --database-url {database_url}")[0] == 0
     assert pd.read_csv("from-store/sales.csv").equals(pd.read_csv("from-file/sales.csv"))
-    with pytest.raises(SystemExit):
-        main(["analyze", "sales", "--database-url", database_url])
-    assert "repeats every 12 points" in capsys.readouterr().out
+    assert "repeats every 12 points" in offbeat("analyze", "sales", "--database-url", database_url).out
 
 
 def test_standard_input_cannot_be_read_twice(forecast, monkeypatch):

@@ -1,11 +1,9 @@
 import json
 import re
 
-import pytest
-
 from grafana.generator import generate
-from offbeat.cli.main import main
 from tests.grafana.imitation import DASHBOARDS, FOLDER, queries
+from tests.support.command import offbeat
 
 
 def test_the_committed_dashboards_are_the_generators():
@@ -30,15 +28,9 @@ def test_queries_use_the_provisioned_datasource_and_compose_mounts_the_dashboard
     assert f"./grafana/dashboards:{path}:ro" in (FOLDER.parent / "docker-compose.yml").read_text()
 
 
-def command(*words):
-    with pytest.raises(SystemExit) as stop:
-        main(["grafana", *map(str, words)])
-    return stop.value.code
-
-
 def test_the_command_writes_them_for_another_datasource(tmp_path):
-    assert command("--out", tmp_path / "new", "--datasource", "shop-db") is None
+    assert offbeat("grafana", "--out", tmp_path / "new", "--datasource", "shop-db").status == 0
     for uid in DASHBOARDS:
         assert set(re.findall(r'"uid": "(.*)"', (tmp_path / f"new/{uid}.json").read_text())) == {uid, "shop-db"}
-    assert "takes a uid" in command("--out", tmp_path, "--datasource", 'my "db"')
-    assert "cannot write" in command("--out", tmp_path / "new/offbeat-series.json")
+    assert "takes a uid" in offbeat("grafana", "--out", tmp_path, "--datasource", 'my "db"').errors
+    assert "cannot write" in offbeat("grafana", "--out", tmp_path / "new/offbeat-series.json").errors

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# A sample's mark.
-LEARNED, UNLEARNED, NEW_NORMAL, NEW_NORMAL_ENDS = range(4)
+# A sample's mark, which is 0 for an ordinary one.
+UNLEARNED, NEW_NORMAL, NEW_NORMAL_ENDS = range(1, 4)
 
 _LEAST_SHARE_LEFT = 0.25
 
