@@ -7,7 +7,7 @@ import pytest
 
 from offbeat.alerts.silences import Silence
 from offbeat.units import FAR_FUTURE, HOUR, MINUTE, to_micros
-from tests.support.series import END
+from tests.support.series import END, STEP, daily
 
 
 @pytest.fixture
@@ -50,6 +50,22 @@ def test_an_incident_resolved_by_hand_says_so_and_stays_resolved(incidents, serv
     assert receiver.statuses[-1] == "resolved"
     assert "by hand" in receiver.accepted[-1]["alerts"][0]["annotations"]["summary"]
     assert command("incidents", "--open") == (0, "no open incidents\n")
+
+
+@pytest.mark.parametrize("since", [[0, 100], [100, 900]], ids=["back", "far worse"])
+def test_an_incident_resolved_by_hand_opens_again_on_news(service, receiver, command, since):
+    times, values = daily(6)
+    service.insert("load", times, values, live=True)
+    usual = values[-1]
+    service.insert("load", END, usual + 100, live=True)
+    service.work()
+    command("resolve", "load")
+    service.deliver()
+    for step, change in enumerate(since, 1):
+        service.insert("load", END + step * STEP, usual + change, live=True)
+        service.work()
+    assert receiver.statuses == ["firing", "resolved", "firing"]
+    assert [row.ended_at for row in service.incidents("load")] == [None]
 
 
 def test_the_api_does_the_same(incidents, api):

@@ -9,10 +9,13 @@ FROM json_to_recordset(%(rows)s::json) AS new (
     series_id bigint, kind text, started_at bigint, last_anomaly_at bigint, ended_at bigint, closed_at bigint,
     ending text, summary text, value float8, expected float8, lower float8, upper float8, peak_score float8)
 ON CONFLICT (series_id, started_at, origin) WHERE NOT withdrawn DO UPDATE
-SET (kind, last_anomaly_at, ended_at, closed_at, ending, summary, value, expected, lower, upper, peak_score) = (
+SET (kind, last_anomaly_at, ended_at, closed_at, ending, summary, value, expected, lower, upper, peak_score, dismissed) = (
     excluded.kind, excluded.last_anomaly_at, excluded.ended_at, excluded.closed_at, excluded.ending, excluded.summary,
-    excluded.value, excluded.expected, excluded.lower, excluded.upper, excluded.peak_score)
-WHERE NOT old.dismissed
+    excluded.value, excluded.expected, excluded.lower, excluded.upper, excluded.peak_score, false)
+-- A person who resolves one has spoken of the trouble so far. It is news if that then doubles, or goes and comes back.
+WHERE NOT old.dismissed OR old.ending = 'resolved by hand' AND excluded.last_anomaly_at > old.last_anomaly_at AND (
+    excluded.peak_score > 2 * old.peak_score
+    OR EXISTS (SELECT FROM offbeat.points(old.series_id, old.last_anomaly_at, excluded.last_anomaly_at) WHERE NOT anomaly))
 RETURNING id, series_id, offbeat.micros(started_at) AS started_at, told
 
 -- name: read_incident_spans
