@@ -53,10 +53,21 @@ def test_a_restart_loads_many_series_in_parts_and_goes_on_exactly(service, monke
         service.assert_equals_backtest(metric, times, values)
 
 
+def test_the_names_of_series_that_come_and_go_do_not_pile_up(service, monkeypatch):
+    monkeypatch.setattr("offbeat.store.directory._SPARE_KEYS", 2)
+    service.configure("max_series = 1\n[[rule]]\nmatch = 'pod_age'\ndrop = true")
+    for minute in range(10):
+        service.insert("pod_age", END, 1, {"pod": str(minute)})
+        service.insert("load", END + minute * MINUTE, minute)
+        service.score()
+    assert len(service.worker.fleet.directory._ids) <= 4
+    assert service.points("load").value.tolist() == list(range(10))
+
+
 def test_past_a_few_finished_fits_only_those_needed_soon_are_run():
     held = fleet.Fleet(Settings())
-    catalogue = [Series(number, "load", {}, 0, 0, None, False, False, None, None) for number in (1, 2, 3)]
-    held.add(catalogue, Settings().policy_for("load", {}), {})
+    catalogue = [Series(number, "load", {}, 0, 0, None, None, False, False, None, None) for number in (1, 2, 3)]
+    held.add(catalogue, Settings().policy_for("load", {}), 0, {})
     rows = held.held_rows()
     held.models["fit_through"][rows], held.models["fit_applies"][rows] = 0, np.array([60, 10, 90]) * MINUTE
     held.queue_fits(rows)

@@ -64,7 +64,8 @@ CREATE TABLE offbeat.series (
     created_at    timestamptz NOT NULL,   -- when its first sample arrived
     shard         smallint NOT NULL,      -- the inbox partition that its rows fall into
     digest        bytea NOT NULL UNIQUE,  -- of metric and labels, which may be too long for an index
-    basis         bigint                  -- stands for the rule and the detector version behind its results
+    basis         bigint,                 -- stands for the rule and the detector version behind its results
+    basis_zone    text                    -- that rule's time zone, which its model's seasons follow
 );
 CREATE INDEX ON offbeat.series USING spgist (metric);  -- A B-tree would refuse a long name.
 CREATE INDEX ON offbeat.series (derived_from) WHERE derived_from IS NOT NULL;

@@ -29,3 +29,9 @@ CREATE TABLE offbeat.replay_requests (
     shard     smallint NOT NULL,
     since     timestamptz NOT NULL
 );
+
+-- Series that are to be scored again under a new rule or detector. Their old models keep watch until their turn comes.
+CREATE TABLE offbeat.relearnings (
+    series_id bigint PRIMARY KEY,
+    shard     smallint NOT NULL
+);

@@ -28,12 +28,14 @@ def run(arguments: argparse.Namespace) -> int:
     problems += [printable(f"source {row.name} is failing: {row.error}") for row in sources if row.error]
 
     oldest = f", the oldest for {describe_duration(backlog.age)}" if backlog.samples else ""
+    behind = f"{totals.catching_up:,} series catching up"
+    behind += f", {totals.to_relearn:,} to relearn" if totals.to_relearn else ""
     growth = f", growing by about {_size(storage.bytes_a_day)} a day" if storage.bytes_a_day else ""
     unsent = [(row.channel, row.messages) for row in undelivered] + [("not yet routed", totals.unrouted)]
     unsent += [(f"refused by {row.channel} and logged instead", row.given_up) for row in finished]
     recent = [worker for place, worker in enumerate(workers) if place == 0 or worker.since_seen < HOUR]
     lines = {
-        "backlog": f"{backlog.samples:,} samples waiting{oldest}; {totals.catching_up:,} series catching up",
+        "backlog": f"{backlog.samples:,} samples waiting{oldest}; {behind}",
         "workers": f"\n{'':12}".join(map(_worker, recent)) or "none",
         **({"sources": f"\n{'':12}".join(map(_source, sources))} if sources else {}),
         "series": _counts(series),

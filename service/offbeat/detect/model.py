@@ -11,6 +11,8 @@ from offbeat.units import FAR_PAST
 
 # Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
 RESULTS_VERSION = 6
+# Until then they go on being used. Raise this too if that would be wrong, as when a field changes its meaning.
+_STATE_VERSION = 1
 
 MAX_SEASONS = 4
 TABLE_SIZE = 1152
@@ -170,7 +172,7 @@ MODEL = np.dtype(
     align=True,
 )
 
-MODEL_FORMAT = f"{RESULTS_VERSION}-{hashlib.sha256(repr((MODEL.descr, SLOT.descr)).encode()).hexdigest()[:12]}"
+MODEL_FORMAT = f"{_STATE_VERSION}-{hashlib.sha256(repr((MODEL.descr, SLOT.descr)).encode()).hexdigest()[:12]}"
 
 
 def new_models(count: int) -> NDArray[np.void]:

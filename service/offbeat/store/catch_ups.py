@@ -13,9 +13,8 @@ from offbeat.store.inbox import ARRIVAL
 from offbeat.units import DAY
 
 
-def request_catch_up(tx: Transaction, series_ids: Collection[int], first_arrival: int = 0) -> None:
-    if series_ids:
-        tx.run("request_catch_up", ids=list(series_ids), first_arrival=first_arrival)
+def request_catch_up(tx: Transaction, series_ids: Collection[int], first_arrival: int) -> None:
+    tx.run("request_catch_up", ids=list(series_ids), first_arrival=first_arrival)
 
 
 def hold_back(tx: Transaction, arrivals: Records) -> None:

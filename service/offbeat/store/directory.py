@@ -22,6 +22,7 @@ _MOST_AHEAD = 10 * MINUTE
 _YEAR_1 = -62_135_596_800 * SECOND
 _UNKNOWN, _DROPPED = 0, -1
 _RECOUNT_SECONDS = 10
+_SPARE_KEYS = 500_000
 _FOUND = np.dtype([("place", "i8"), ("id", "i8"), ("shard", "i2"), ("is_counter", "?")])
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,8 @@ class Directory:
     def admit(self, tx: Transaction, batch: Batch, received_at: NDArray[np.int64]) -> Admitted:
         """Samples that can't be used go to `rejected`. Stale markers and dropped series' samples go nowhere."""
         self._forget_deleted(tx)
+        if len(self._ids) > self._settings.max_series + _SPARE_KEYS:  # Retired and dropped series have no limit.
+            self._ids, self._counters = {}, set()
         is_marker = batch.values.view(np.int64) == STALE_BITS
         faults = {
             "value is not finite": ~np.isfinite(batch.values) & ~is_marker,

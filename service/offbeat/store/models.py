@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,19 +35,17 @@ def save_checkpoints(tx: Transaction, series_ids: Sequence[int], bases: Sequence
 
 
 def read_checkpoints(
-    tx: Transaction, series_ids: Sequence[int], bases: Sequence[int], before: int = FAR_FUTURE
+    tx: Transaction, series_ids: Sequence[int], basis: int, before: int = FAR_FUTURE
 ) -> tuple[NDArray[np.int64], Records]:
     """The series whose newest checkpoint on that basis is sound, and those models."""
-    rows = tx.rows(
-        "read_checkpoints", ids=np.array(series_ids, np.int64), bases=np.array(bases, np.int64), before=before
-    )
+    rows = tx.rows("read_checkpoints", ids=np.array(series_ids, np.int64), basis=basis, before=before)
     sound = [row for row in rows if len(row.model) == MODEL.itemsize and zlib.crc32(row.model) == row.checksum]
     return np.array([row.series_id for row in sound], np.int64), np.frombuffer(b"".join(r.model for r in sound), MODEL)
 
 
-def save_profiles(tx: Transaction, fits: Mapping[int, Fit]) -> None:
-    """By series. A failed fit leaves the profile before it."""
-    if good := {series_id: fit for series_id, fit in fits.items() if not fit.error}:
+def save_profiles(tx: Transaction, fits: Iterable[tuple[int, Fit]]) -> None:
+    """Each with its series' id. A series' last one counts, and a failed fit leaves the profile before it."""
+    if good := {series_id: fit for series_id, fit in fits if not fit.error}:
         descriptions = [json.dumps(fit.description) for fit in good.values()]
         tx.run(
             "save_profiles", ids=list(good), through=[fit.through for fit in good.values()], descriptions=descriptions

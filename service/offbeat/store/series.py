@@ -20,6 +20,7 @@ class Series(NamedTuple):
     shard: int
     created_at: int
     basis: int | None
+    basis_zone: str | None
     is_counter: bool
     is_retired: bool
     derivation: str | None

@@ -95,8 +95,7 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
     replayed_incidents = [found(series_id, model[0], incident, live_times) for incident in incidents]
     reconcile_incidents(tx, settings, series_id, replayed_incidents, after, end, cut.at)
     _pass_on_to_derived(tx, series, policy, samples, since)
-    if good := [fit for fit in fits if not fit.error]:
-        save_profiles(tx, {series_id: good[-1]})
+    save_profiles(tx, [(series_id, fit) for fit in fits])
     save_statuses(tx, [status_row(series_id, model[0], policy.rule, fits[-1] if fits else None)])
     tx.run("end_catch_up_turn", series_id=series_id, done=end == FAR_FUTURE, stale_since=max(since, end))
 
@@ -108,11 +107,11 @@ def find_window_end(tx: Transaction, series_id: int, after: int) -> int:
 
 def _rewind(tx: Transaction, series_id: int, policy: Policy, since: int, cut: Cut) -> Records:
     """The model as it was some time before `since`, in an array of one. Whatever was saved later is dropped."""
-    _, saved = read_checkpoints(tx, [series_id], [basis_of(policy)], before=since)
+    _, saved = read_checkpoints(tx, [series_id], basis_of(policy), before=since)
     model = (saved if len(saved) else cut.model).copy()
     tx.run("forget_models_after", series_id=series_id, through=int(model["last_time"][0]), everything=since == FAR_PAST)
     if since == FAR_PAST:
-        tx.run("save_bases", ids=[series_id], bases=[basis_of(policy)])
+        tx.run("save_basis", ids=[series_id], basis=basis_of(policy), zone=policy.rule.timezone)
     return model
 
 

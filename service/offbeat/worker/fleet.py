@@ -20,7 +20,6 @@ from offbeat.store.records import columns_of
 from offbeat.store.series import Series
 from offbeat.units import FAR_FUTURE, FAR_PAST, MINUTE
 from offbeat.worker.lessons import SilenceMarks
-from offbeat.worker.policies import basis_of
 
 Rows = NDArray[np.int64]
 
@@ -76,7 +75,7 @@ class Fleet:
     def held_rows(self) -> Rows:
         return np.flatnonzero(self.members["serial"])
 
-    def add(self, group: Sequence[Series], policy: Policy, derived_ids: Mapping[int, int]) -> None:
+    def add(self, group: Sequence[Series], policy: Policy, basis: int, derived_ids: Mapping[int, int]) -> None:
         """Series of one policy, with models that have seen nothing."""
         series_ids = np.array([series.id for series in group], np.int64)
         rows = self._take_free_rows(len(group))
@@ -89,7 +88,7 @@ class Fleet:
         members["shard"], members["created_at"] = [s.shard for s in group], [s.created_at for s in group]
         members["derived_id"] = [derived_ids.get(series.id, 0) for series in group]
         members["rule_id"] = rule_id = self._rulebook.index(policy.rule)
-        members["basis"], members["notify_within"] = basis_of(policy), policy.alerting.notify_within
+        members["basis"], members["notify_within"] = basis, policy.alerting.notify_within
         members["is_counter"], members["takes_events"] = bool(policy.shaping.counter), bool(policy.shaping.aggregate)
         members["asked_through"] = FAR_PAST
         self.members[rows], self.rules[rule_id] = members, policy.rule

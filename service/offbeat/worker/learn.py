@@ -78,6 +78,6 @@ def _fit(histories: list[tuple[_Wanted, Records]]) -> list[tuple[_Wanted, Fit]]:
 
 def _hand_over(tx: Transaction, fleet: Fleet, fits: list[tuple[_Wanted, Fit]]) -> None:
     current = [(one, fit) for one, fit in fits if fleet.awaits_fit(one.row, one.serial, one.through)]
-    save_profiles(tx, {one.series_id: fit for one, fit in current})
+    save_profiles(tx, [(one.series_id, fit) for one, fit in current])
     # A fit may wait for hours, and the season in its description takes several times the memory of a model.
     fleet.fits.update((one.row, fit._replace(description={})) for one, fit in current)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 
-from offbeat.detect.model import MODEL_FORMAT
+from offbeat.detect.model import MODEL_FORMAT, RESULTS_VERSION
 from offbeat.rules import Rule
 from offbeat.settings import Policy, Settings
 from offbeat.settings.shaping import Shaping
@@ -47,14 +47,36 @@ def _at_stage(policy: Policy, derivation: str | None, is_counter: bool) -> Polic
 
 @cache
 def basis_of(policy: Policy) -> int:
-    """A digest of all that results depend on, samples aside. Defaults are left out, so a new setting changes none."""
+    """A digest of all that results depend on, samples aside. Its upper half stands for the kind of model."""
+    kind = _digest(MODEL_FORMAT, Rule(watch=policy.rule.watch, detector=policy.rule.detector), policy.shaping)
+    return int.from_bytes(kind + _digest(RESULTS_VERSION, policy.rule), signed=True)
+
+
+def _digest(version: object, *sections: Rule | Shaping) -> bytes:
+    """Defaults are left out, so a new setting changes no digest."""
     chosen = [
         (name, sorted(value) if isinstance(value, frozenset) else value)
-        for section, defaults in ((policy.rule, Rule()), (policy.shaping, Shaping()))
+        for section in sections
         for name, value in sorted(vars(section).items())
-        if value != getattr(defaults, name)
+        if value != getattr(type(section), name)
     ]
-    return int.from_bytes(hashlib.blake2b(repr((MODEL_FORMAT, chosen)).encode(), digest_size=8).digest(), signed=True)
+    return hashlib.blake2b(repr((version, chosen)).encode(), digest_size=4).digest()
+
+
+def group_by_model(settings: Settings, catalogue: Iterable[Series]) -> Iterator[tuple[Policy, int, list[Series]]]:
+    """The series whose stored models can score their next samples, with the policy to use and those models' basis.
+
+    A model that has yet to relearn follows the new rule, but in its own time zone, or its seasons would shift.
+    """
+    for policy, group in group_by_policy(settings, catalogue):
+        by_basis: dict[int, list[Series]] = defaultdict(list)
+        current = basis_of(policy)
+        for series in group:
+            by_basis[current if series.basis is None else series.basis].append(series)
+        for basis, alike in by_basis.items():
+            if policy.rule.is_in_kernel and basis >> 32 == current >> 32:
+                zone = alike[0].basis_zone or policy.rule.timezone
+                yield replace(policy, rule=replace(policy.rule, timezone=zone)), basis, alike
 
 
 def find_stale(tx: Transaction, settings: Settings, shards: Collection[int]) -> Iterator[int]:

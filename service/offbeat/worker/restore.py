@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.settings import Policy, Settings
+from offbeat.settings import Policy
 from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.models import read_checkpoints, save_checkpoints
@@ -16,7 +16,7 @@ from offbeat.store.series import Series, read_series
 from offbeat.units import FAR_PAST
 from offbeat.worker.derived import link_derived
 from offbeat.worker.fleet import Fleet, Rows
-from offbeat.worker.policies import basis_of, group_by_policy
+from offbeat.worker.policies import basis_of, group_by_model, policy_of
 from offbeat.worker.statuses import save_fleet_statuses
 
 # The most samples that a restart replays for a series. A new profile brings a checkpoint too, so it needs no fit.
@@ -25,9 +25,10 @@ _SERIES_AT_ONCE = 2000
 
 
 class _Group(NamedTuple):
-    """What is stored of some series with one policy."""
+    """What is stored of some series with one policy and basis."""
 
     policy: Policy
+    basis: int
     series: list[Series]
     saved_ids: NDArray[np.int64]
     saved: Records
@@ -35,36 +36,36 @@ class _Group(NamedTuple):
     marks: NDArray[np.uint8]
 
 
-def restore(tx: Transaction, fleet: Fleet, settings: Settings, series_ids: NDArray[np.int64]) -> None:
+def restore(tx: Transaction, fleet: Fleet, series_ids: NDArray[np.int64]) -> None:
     """Load the models of some series, all but those which only catch-up can rebuild."""
     if not len(series_ids):
         return
     first, *rest = np.array_split(series_ids, math.ceil(len(series_ids) / _SERIES_AT_ONCE))
-    groups = _read_groups(tx, fleet, settings, first)
+    groups = _read_groups(tx, fleet, first)
     with ThreadPoolExecutor(1) as reader:  # Postgres has one core, while the kernel replays on the other.
         for some in rest:
-            following = reader.submit(_read_groups, tx, fleet, settings, some)
+            following = reader.submit(_read_groups, tx, fleet, some)
             _load(tx, fleet, groups)
             groups = following.result()
     _load(tx, fleet, groups)
 
 
-def _read_groups(tx: Transaction, fleet: Fleet, settings: Settings, series_ids: NDArray[np.int64]) -> list[_Group]:
-    groups = []
-    for policy, group in group_by_policy(settings, read_series(tx, series_ids.tolist()).values()):
-        basis = basis_of(policy)
+def _read_groups(tx: Transaction, fleet: Fleet, series_ids: NDArray[np.int64]) -> list[_Group]:
+    groups, catalogue = [], read_series(tx, series_ids.tolist()).values()
+    for policy, basis, group in group_by_model(fleet.settings, catalogue):
         if new := [series.id for series in group if series.basis is None]:
-            tx.run("save_bases", ids=np.array(new), bases=np.full(len(new), basis))
-        usable = [series for series in group if series.basis in (None, basis)]
-        if usable and policy.rule.is_in_kernel:
-            known = np.array([series.id for series in usable if series.basis is not None], np.int64)
-            saved_ids, saved = read_checkpoints(tx, known.tolist(), [basis] * len(known))
-            if cut := _cut_among(tx, np.setdiff1d(known, saved_ids)):
-                usable, known = [series for series in usable if series.id not in cut], np.setdiff1d(known, list(cut))
-            after = np.full(len(known), FAR_PAST)
-            after[np.searchsorted(known, saved_ids)] = saved["last_time"]
-            samples = read_samples_after(tx, known, after, CHECKPOINT_EVERY)
-            groups.append(_Group(policy, usable, saved_ids, saved, samples, fleet.silence_marks.of(tx, samples)))
+            tx.run("save_basis", ids=np.array(new), basis=basis, zone=policy.rule.timezone)
+        if basis != basis_of(policy_of(fleet.settings, group[0])):
+            # What it scores from here on follows neither rule, so it must relearn even if the old one comes back.
+            tx.run("queue_relearning", ids=np.array([series.id for series in group]))
+        known = np.array([series.id for series in group if series.basis is not None], np.int64)
+        saved_ids, saved = read_checkpoints(tx, known.tolist(), basis)
+        if cut := _cut_among(tx, np.setdiff1d(known, saved_ids)):
+            group, known = [series for series in group if series.id not in cut], np.setdiff1d(known, list(cut))
+        after = np.full(len(known), FAR_PAST)
+        after[np.searchsorted(known, saved_ids)] = saved["last_time"]
+        samples = read_samples_after(tx, known, after, CHECKPOINT_EVERY)
+        groups.append(_Group(policy, basis, group, saved_ids, saved, samples, fleet.silence_marks.of(tx, samples)))
     return groups
 
 
@@ -74,8 +75,8 @@ def _cut_among(tx: Transaction, unsaved: NDArray[np.int64]) -> set[int]:
 
 
 def _load(tx: Transaction, fleet: Fleet, groups: list[_Group]) -> None:
-    for policy, group, saved_ids, saved, samples, marks in groups:
-        fleet.add(group, policy, link_derived(tx, [(series, policy) for series in group]))
+    for policy, basis, group, saved_ids, saved, samples, marks in groups:
+        fleet.add(group, policy, basis, link_derived(tx, [(series, policy) for series in group]))
         fleet.load(saved_ids, saved)
         rows, offsets, scored = fleet.score(samples, marks)
         counts = np.diff(offsets)

@@ -51,7 +51,7 @@ def tick(
     rhythms.note(drained)
     arrivals = np.concatenate([returned, drained])
     behind = read_behind(tx, leases)
-    restore(tx, fleet, settings, np.setdiff1d(arrivals["series_id"][fleet.rows_of(arrivals["series_id"]) < 0], behind))
+    restore(tx, fleet, np.setdiff1d(arrivals["series_id"][fleet.rows_of(arrivals["series_id"]) < 0], behind))
 
     arrivals, replaced = keep_latest(set_events_aside(tx, fleet, settings, arrivals))
     reject_replaced(tx, replaced)

@@ -10,7 +10,6 @@ from sqlalchemy import Engine
 
 from offbeat.settings import Settings
 from offbeat.store import leases
-from offbeat.store.catch_ups import request_catch_up
 from offbeat.store.database import DATABASE_ERRORS, Transaction, read_now, signed, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.store.packs import fold_due
@@ -101,25 +100,24 @@ class Worker:
         self.beat()  # At once, so that no other process goes on catching up under the old rules.
 
     def catch_up(self) -> bool:
-        held = self.leases
-        if self.kind != "import":  # An import may not have the service's rules, so it touches only what it must.
-            self._request_relearning(held)
-        turns = 0
+        held, turns = self.leases, 0
         while turns < _CATCH_UPS_A_ROUND and take_next_turn(self.engine, self.settings, held):
             turns += 1
-        return turns > 0
+        # An import may not have the service's rules, so it touches only what it must.
+        return (self.kind != "import" and self._relearn_more(held)) or turns > 0
 
-    def _request_relearning(self, held: Leases) -> None:
-        """Find the series whose results came from another rule or detector version, silent ones too."""
-        if unchecked := {shard: epoch for shard, epoch in held.items() if self._rules_checked.get(shard) != epoch}:
+    def _relearn_more(self, held: Leases) -> bool:
+        """Start on a few of the series whose results came from another rule or detector version, silent ones too."""
+        if unchecked := [shard for shard, epoch in held.items() if self._rules_checked.get(shard) != epoch]:
             with transaction(self.engine) as tx:
-                stale = list(find_stale(tx, self.settings, unchecked))
-            with self.fleet.lock, transaction(self.engine) as tx:
-                fence(tx, unchecked)
-                request_catch_up(tx, stale)
-            if stale:
+                stale = np.fromiter(find_stale(tx, self.settings, unchecked), np.int64)
+            if len(stale):
+                with self.fleet.lock, transaction(self.engine) as tx:  # The lock, since a tick queues series too.
+                    tx.run("queue_relearning", ids=stale)
                 log.info("relearning %d series, as their rules or the detector have changed", len(stale))
         self._rules_checked = held
+        with transaction(self.engine) as tx:
+            return bool(tx.rows("start_relearning", shards=list(held), most=_CATCH_UPS_A_ROUND))
 
     def fold(self) -> bool:
         with transaction(self.engine) as tx:

@@ -1,7 +1,7 @@
 -- name: request_catch_up
--- A series with samples waiting goes ahead of those that only relearn, of which there may be a whole fleet.
+-- A series with samples waiting goes ahead of those that only relearn.
 INSERT INTO offbeat.catch_ups AS c (series_id, shard, first_arrival, next_turn_at)
-SELECT id, shard, %(first_arrival)s, now() - (%(first_arrival)s > 0)::int * interval '1 day'
+SELECT id, shard, %(first_arrival)s, now() - interval '1 day'
 FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[])
 ON CONFLICT (series_id) DO UPDATE SET done = false
 
@@ -93,3 +93,22 @@ WITH behind AS MATERIALIZED (
     ON CONFLICT (series_id) DO UPDATE SET done = false, stale_since = least(c.stale_since, excluded.stale_since)
 )
 SELECT DISTINCT series_id FROM asked
+
+-- name: queue_relearning
+INSERT INTO offbeat.relearnings SELECT id, shard FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[]) ORDER BY id
+ON CONFLICT DO NOTHING
+
+-- name: start_relearning
+-- Fills the queue of catch-ups up to `most`: a series in that queue alerts nobody until its turn is over.
+WITH under_way AS (
+    SELECT FROM offbeat.catch_ups WHERE NOT done AND next_turn_at <= now() AND shard = ANY(%(shards)s::smallint[])
+    UNION ALL
+    SELECT FROM offbeat.replay_requests WHERE shard = ANY(%(shards)s::smallint[])
+    LIMIT %(most)s
+), started AS (
+    DELETE FROM offbeat.relearnings WHERE series_id = ANY(ARRAY(
+        SELECT series_id FROM offbeat.relearnings WHERE shard = ANY(%(shards)s::smallint[])
+        ORDER BY series_id LIMIT %(most)s - (SELECT count(*) FROM under_way) FOR UPDATE SKIP LOCKED))
+    RETURNING *
+)
+INSERT INTO offbeat.replay_requests SELECT series_id, shard, '-infinity' FROM started RETURNING series_id

@@ -231,6 +231,8 @@ WITH parted AS (
     DELETE FROM offbeat.bucketed WHERE series_id = ANY(%(ids)b::bigint[])
 ), incidents AS (
     DELETE FROM offbeat.incident_records WHERE series_id = ANY(%(ids)b::bigint[])
+), relearnings AS (
+    DELETE FROM offbeat.relearnings WHERE series_id = ANY(%(ids)b::bigint[])
 ), catch_ups AS (
     DELETE FROM offbeat.catch_ups WHERE series_id = ANY(%(ids)b::bigint[])
 )

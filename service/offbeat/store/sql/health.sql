@@ -16,6 +16,7 @@ FROM (
 
 -- name: read_totals
 SELECT (SELECT count(*) FROM offbeat.catch_ups WHERE NOT done AND isfinite(next_turn_at)) AS catching_up,
+       (SELECT count(*) FROM offbeat.relearnings) AS to_relearn,
        (SELECT count(*) FROM offbeat.catch_ups WHERE error IS NOT NULL) AS failed_catch_ups,
        (SELECT count(*) FROM offbeat.incidents WHERE ended_at IS NULL) AS open_incidents,
        (SELECT count(*) FROM offbeat.outbox WHERE NOT routed) AS unrouted

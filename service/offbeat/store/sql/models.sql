@@ -1,9 +1,9 @@
 -- name: read_checkpoints
 SELECT wanted.series_id, c.checksum, c.model
-FROM unnest(%(ids)b::bigint[], %(bases)b::bigint[]) AS wanted (series_id, basis),
+FROM unnest(%(ids)b::bigint[]) AS wanted (series_id),
 LATERAL (
     SELECT checksum, model FROM offbeat.checkpoints
-    WHERE series_id = wanted.series_id AND basis = wanted.basis AND through < offbeat.moment(%(before)s)
+    WHERE series_id = wanted.series_id AND basis = %(basis)s AND through < offbeat.moment(%(before)s)
     ORDER BY through DESC LIMIT 1
 ) c
 
@@ -23,6 +23,8 @@ WHERE ranked.place > 1 AND c.series_id = ranked.series_id AND c.through = ranked
 -- name: forget_models_after
 WITH profile AS (
     DELETE FROM offbeat.profiles WHERE series_id = %(series_id)s AND %(everything)s
+), relearning AS (
+    DELETE FROM offbeat.relearnings WHERE series_id = %(series_id)s AND %(everything)s
 )
 DELETE FROM offbeat.checkpoints WHERE series_id = %(series_id)s AND through > offbeat.moment(%(through)s)
 

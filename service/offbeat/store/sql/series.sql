@@ -39,7 +39,7 @@ WHERE s.id = marker.id
 
 -- name: read_series
 SELECT id, metric, offbeat.text_labels(labels)::text AS labels, shard, offbeat.micros(created_at) AS created_at,
-       basis, is_counter, status = 'retired' AS is_retired, derivation, root_metric
+       basis, basis_zone, is_counter, status = 'retired' AS is_retired, derivation, root_metric
 FROM offbeat.series WHERE id = ANY(%(ids)b::bigint[]) ORDER BY id
 
 -- name: list_series
@@ -56,11 +56,8 @@ FROM unnest(%(ids)b::bigint[], %(statuses)b::text[], %(details)b::text[]) AS new
 -- The reason for a failed fit is known only to the replay that ran it, so a later one leaves it standing.
 WHERE s.id = new.id AND (s.status <> new.status OR new.detail IS DISTINCT FROM s.status_detail AND new.detail IS NOT NULL)
 
--- name: save_bases
-UPDATE offbeat.series s
-SET basis = new.basis
-FROM unnest(%(ids)b::bigint[], %(bases)b::bigint[]) AS new (id, basis)
-WHERE s.id = new.id
+-- name: save_basis
+UPDATE offbeat.series SET basis = %(basis)s, basis_zone = %(zone)s WHERE id = ANY(%(ids)b::bigint[])
 
 -- name: create_derived
 INSERT INTO offbeat.series (metric, labels, created_at, digest, shard, derived_from, derivation, root_metric)
