@@ -20,7 +20,7 @@ if "connection" in context.config.attributes:
     run(context.config.attributes["connection"])
 else:
     try:
-        with open_database(load_settings({}), migrated=False) as engine, migrating(engine) as own_connection:
+        with open_database(load_settings({}), migrated=False) as engine, migrating(engine) as (own_connection, _):
             run(own_connection)
     except OffbeatError as error:
         sys.exit(f"offbeat: {error}")

@@ -16,6 +16,7 @@ from sqlalchemy import Engine
 from offbeat.errors import OffbeatError
 from offbeat.settings import Settings
 from offbeat.store.binary import Int64ArrayDumper
+from offbeat.store.connection import Connection, Server
 from offbeat.store.embedded import embedded_postgres
 from offbeat.store.embedded.programs import OLDEST_MAJOR
 
@@ -26,21 +27,27 @@ CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetecte
 
 # SQLSTATEs: no connection, read-only, frozen for too long, a full disk, no free connection, shut down, a failing disk.
 _OUTAGES = ("08", "25006", "25P03", "53100", "53300", "57P", "58")
-# All of it is local to the transaction, so that it holds behind a pooler. The time-out frees what a frozen
-# process has locked; JIT would spend longer compiling the bulk reads than they take.
-_PREAMBLE = (
-    "SET LOCAL jit = off; SET LOCAL timezone = 'UTC';"
-    f" SET LOCAL idle_in_transaction_session_timeout = '{MOST_IDLE_SECONDS}s'"
-)
 # Unless the URL says otherwise: a server that vanishes must not hang a job for the system's quarter of an hour.
-_CONNECTION_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 10}
+_CONNECTION_DEFAULTS = {
+    "connect_timeout": 10,
+    "tcp_user_timeout": 30_000,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+}
 
 psycopg.adapters.register_dumper("numpy.ndarray", Int64ArrayDumper)
 
 
+class ReplacedError(psycopg.OperationalError):
+    """The database may have gone back in time, so what a worker remembers of it may no longer be true."""
+
+
 class Transaction:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+    def __init__(self, connection: Connection, era: str) -> None:
         self._connection = connection
+        # What is remembered of the database holds only within an era. A restart, a failover or a restore begins
+        # another: the last two can take commits back, and hand their ids out again.
+        self.era = era
 
     def run(self, name: str, partition: int | None = None, /, **parameters: object) -> psycopg.Cursor[Any]:
         cursor = self._connection.cursor(binary=True, row_factory=namedtuple_row)
@@ -63,12 +70,34 @@ class Transaction:
 @contextmanager
 def transaction(engine: Engine, *, snapshot: bool = False) -> Iterator[Transaction]:
     """With `snapshot`, every query sees the same moment, though compaction moves points between tables."""
-    with engine.begin() as outer:
-        connection = cast("psycopg.Connection[Any]", outer.connection.driver_connection)
-        level = "REPEATABLE READ" if snapshot else "READ COMMITTED"
-        signature = outer.get_execution_options().get("signature", "")
-        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {level}; {_PREAMBLE}{signature}".encode())
-        yield Transaction(connection)
+    with engine.connect() as outer, transaction_on(outer, snapshot=snapshot) as tx:
+        yield tx
+
+
+@contextmanager
+def transaction_on(outer: sqlalchemy.Connection, *, snapshot: bool = False) -> Iterator[Transaction]:
+    connection, options = cast(Connection, outer.connection.driver_connection), outer.get_execution_options()
+    level = "REPEATABLE READ" if snapshot else "READ COMMITTED"
+    preamble = query("begin_transaction").format(most_idle_seconds=MOST_IDLE_SECONDS) + options.get("signature", "")
+    abandoned, began_at = connection.server.abandoned_transactions, ""
+    try:
+        with outer.begin():
+            answers = connection.execute(f"SET TRANSACTION ISOLATION LEVEL {level}; {preamble}".encode())
+            answers.nextset()
+            connection.backend_pid, began_at, era, is_read_only, *_ = answers.fetchall()[0]
+            if is_read_only:
+                outer.detach()  # Not for the pool: the address may soon lead to a primary, while this server stays up.
+            if options.get("era", era) != era:
+                raise ReplacedError("the server has restarted, or another has taken its place")
+            tx = Transaction(connection, era)
+            for lost in abandoned.copy():
+                tx.run("end_abandoned_transaction", pid=lost[0], began_at=lost[1])
+                abandoned.discard(lost)
+            yield tx
+    finally:
+        if connection.closed and connection.backend_pid:
+            abandoned.add((connection.backend_pid, began_at))
+        connection.backend_pid = None
 
 
 def read_now(tx: Transaction) -> int:
@@ -76,9 +105,9 @@ def read_now(tx: Transaction) -> int:
     return int(tx.row("read_clock").now)
 
 
-def signed(engine: Engine, worker_id: int) -> Engine:
-    """The same engine, whose transactions show in pg_stat_activity as that worker's."""
-    return engine.execution_options(signature=f"; SET LOCAL application_name = 'offbeat worker {worker_id:d}'")
+def signed(engine: Engine, worker_id: int, era: str) -> Engine:
+    """The same engine, whose transactions show in pg_stat_activity as that worker's, and fail in any other era."""
+    return engine.execution_options(signature=f"; SET LOCAL application_name = 'offbeat worker {worker_id:d}'", era=era)
 
 
 @cache
@@ -106,6 +135,8 @@ def is_outage(error: BaseException) -> bool:
 def explain(error: BaseException) -> str:
     """One line on a failure. For the database's, that leaves out the statement and its parameters."""
     cause = getattr(error, "orig", None) or error
+    if isinstance(cause, psycopg.OperationalError) and isinstance(cause.__context__, psycopg.OperationalError):
+        cause = cause.__context__  # A rollback that failed says only that the connection is lost, and not why.
     first_line = str(cause).strip().partition("\n")[0]
     if isinstance(cause, (OffbeatError, *DATABASE_ERRORS)):
         return first_line
@@ -126,13 +157,13 @@ def create_engine(url: str) -> Engine:
     options: dict[str, Any] = {
         "application_name": "offbeat",
         **_CONNECTION_DEFAULTS,
+        **({"target_session_attrs": "read-write"} if "," in str(given.get("host")) else {}),  # Or a standby would do.
         **given,
         "client_encoding": "utf8",
     }
     return sqlalchemy.create_engine(
         "postgresql+psycopg://",
-        # Prepared plans do not survive a pooler, and one made on an empty inbox is ruinous on a full one.
-        creator=lambda: psycopg.connect(prepare_threshold=None, **options),
+        creator=Server(options).connect,
         pool_pre_ping=True,
         pool_size=8,
         pool_use_lifo=True,  # A backend that has just run has its caches warm.

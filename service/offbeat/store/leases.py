@@ -33,6 +33,10 @@ def beat(
     tx.run("beat", worker_id=worker_id, name=_name(), kind=kind, rules_digest=rules_digest, **timing)
 
 
+def stop_worker(tx: Transaction, worker_id: int) -> None:
+    tx.run("stop_worker", worker_id=worker_id, name=_name())
+
+
 def end_frozen_transactions(engine: Engine, worker_id: int) -> None:
     """Those of other processes. Not a part of `rebalance`, which may wait for a tick that waits for their locks."""
     with transaction(engine) as tx:

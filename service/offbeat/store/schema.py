@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
 
-import psycopg
 from alembic import command, op
 from alembic.config import Config
 from sqlalchemy import Connection, Engine
 
 from offbeat.shipped import MIGRATIONS
-from offbeat.store.database import REVISION, Transaction, query, stored_revision, transaction
+from offbeat.store.database import REVISION, Transaction, stored_revision, transaction, transaction_on
 
 
 def migrate(engine: Engine) -> bool:
@@ -19,8 +17,8 @@ def migrate(engine: Engine) -> bool:
     with transaction(engine) as tx:
         if stored_revision(tx) == REVISION:
             return False
-    with migrating(engine) as connection:
-        if stored_revision(_as_transaction(connection)) == REVISION:
+    with migrating(engine) as (connection, tx):
+        if stored_revision(tx) == REVISION:
             return False  # Someone else was quicker.
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
@@ -29,16 +27,11 @@ def migrate(engine: Engine) -> bool:
 
 
 @contextmanager
-def migrating(engine: Engine) -> Iterator[Connection]:
+def migrating(engine: Engine) -> Iterator[tuple[Connection, Transaction]]:
     """A transaction in which the schema exists and nobody else migrates."""
-    # Whatever the database's default: a snapshot from before the wait for the lock would not show the other's work.
-    with engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
-        connection.exec_driver_sql(query("begin_migration"))
-        yield connection
-
-
-def _as_transaction(connection: Connection) -> Transaction:
-    return Transaction(cast("psycopg.Connection[Any]", connection.connection.driver_connection))
+    with engine.connect() as connection, transaction_on(connection) as tx:
+        tx.run("begin_migration")
+        yield connection, tx
 
 
 def run_scripts_beside(migration_file: str) -> None:

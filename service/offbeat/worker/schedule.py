@@ -14,11 +14,12 @@ from sqlalchemy import Engine
 from threadpoolctl import threadpool_limits
 
 from offbeat.detect.scoring import warm_up
-from offbeat.errors import OffbeatError
+from offbeat.repeating import repeating
 from offbeat.settings import Settings
-from offbeat.store.database import DATABASE_ERRORS, explain, transaction
+from offbeat.store.database import transaction
 from offbeat.store.leases import SHARD_COUNT, LeaseLostError, WorkerKind, end_frozen_transactions
 from offbeat.worker import alerts, erasing, forecasts, signals, sources
+from offbeat.worker.faults import HEARTBEAT, FaultLog
 from offbeat.worker.jobs import Job
 from offbeat.worker.worker import Worker
 
@@ -33,14 +34,14 @@ log = logging.getLogger(__name__)
 
 
 class _Schedule:
-    def __init__(self) -> None:
+    def __init__(self, faults: FaultLog) -> None:
         executors = {"default": ThreadPoolExecutor(20), "rewriting": ThreadPoolExecutor(1)}
         defaults = {"misfire_grace_time": None}
         self._scheduler = BackgroundScheduler(executors=executors, job_defaults=defaults, timezone=UTC)
         self._stopping = threading.Event()
         self._waking = threading.Lock()
         self.at_exit = ExitStack()
-        self._faults: dict[str, str] = {}
+        self._faults = faults
         self._usual_seconds: dict[str, float] = {}
         self._busy_at, self._is_resting = time.monotonic(), False
 
@@ -69,22 +70,11 @@ class _Schedule:
 
     def _run(self, name: str, job: Callable[[], object], shares_thread: bool) -> None:
         started = time.monotonic()
-        try:
+        with self._faults.watching(name):
             while not self._stopping.is_set() and job() is True:
                 if shares_thread and time.monotonic() - started > _SECONDS_A_RUN:
                     threading.Timer(0.01, self.wake, (name,)).start()  # A job that is running can't be woken.
                     break
-        except LeaseLostError:
-            pass  # The next rebalance sets it right.
-        except Exception as error:
-            # Once for each fault, and not each second for as long as the database is away.
-            if self._faults.get(name) != explain(error):
-                self._faults[name] = explain(error)
-                expected = isinstance(error, (OffbeatError, *DATABASE_ERRORS))
-                log.error("%s failed, and will be tried again: %s", name, explain(error), exc_info=not expected)
-        else:
-            if self._faults.pop(name, None):
-                log.info("%s works again", name)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -99,13 +89,15 @@ class _Schedule:
 
 
 @contextmanager
-def started_worker(engine: Engine, settings: Settings, kind: WorkerKind) -> Iterator[tuple[Worker, _Schedule]]:
+def started_worker(
+    engine: Engine, settings: Settings, kind: WorkerKind, faults: FaultLog | None = None
+) -> Iterator[tuple[Worker, _Schedule]]:
     warm_up()
     # The fits are too small to gain from threads, which would only spin beside Postgres.
     with threadpool_limits(1), closing(Worker(engine, settings, kind)) as worker:
         worker.rebalance()
-        schedule = _Schedule()
-        schedule.add("heartbeat", _BEAT_SECONDS, worker.beat)
+        schedule = _Schedule(faults or FaultLog())
+        schedule.add(HEARTBEAT, _BEAT_SECONDS, worker.beat)
         schedule.add("freeing frozen workers", 2 * _BEAT_SECONDS, partial(end_frozen_transactions, engine, worker.id))
         with schedule.running():
             yield worker, schedule
@@ -114,7 +106,29 @@ def started_worker(engine: Engine, settings: Settings, kind: WorkerKind) -> Iter
 @contextmanager
 def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> Iterator[None]:
     """Run all jobs in the background. Settings are read again every few seconds, so rules change with no restart."""
-    with started_worker(engine, read_settings(), "resident") as (worker, schedule):
+    faults = FaultLog()
+    with ExitStack() as stack:
+        worker = stack.enter_context(_running_all_jobs(engine, read_settings(), read_settings, faults))
+
+        def start_afresh_if_replaced() -> None:
+            """With a new id and an empty memory, so that nothing is left that the database may have forgotten."""
+            nonlocal worker
+            if faults.is_database_replaced:
+                with faults.watching("starting afresh"):
+                    stack.close()
+                    engine.dispose()  # The server that was replaced may still be up.
+                    worker = stack.enter_context(_running_all_jobs(engine, worker.settings, read_settings, faults))
+                    faults.is_database_replaced = False
+
+        with repeating(start_afresh_if_replaced, 1):
+            yield
+
+
+@contextmanager
+def _running_all_jobs(
+    engine: Engine, settings: Settings, read_settings: Callable[[], Settings], faults: FaultLog
+) -> Iterator[Worker]:
+    with started_worker(engine, settings, "resident", faults) as (worker, schedule):
 
         def tick() -> bool:
             ticked = worker.tick()
@@ -148,7 +162,7 @@ def resident_worker(engine: Engine, read_settings: Callable[[], Settings]) -> It
         schedule.add("compaction", 60, worker.tidy, "rewriting")
         schedule.add("catch-up", 2, catch_up, "rewriting")
         schedule.add("tick", 1, tick)
-        yield
+        yield worker
 
 
 def work_once(engine: Engine, settings: Settings, kind: WorkerKind) -> None:

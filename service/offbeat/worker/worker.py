@@ -45,7 +45,8 @@ class Worker:
         self._round = Round()
         with transaction(engine) as tx:
             self.id = leases.register_worker(tx, kind, settings.rules_digest)
-        self.engine = signed(engine, self.id)
+        self._unsigned_engine = engine
+        self.engine = signed(engine, self.id, tx.era)
 
     def beat(self) -> None:
         with transaction(self.engine) as tx:
@@ -153,5 +154,5 @@ class Worker:
             fence(tx, self.leases)
             self.rhythms.follow(tx, self.leases)
             self.rhythms.save(tx, everything=True)
-        with suppress(*DATABASE_ERRORS), transaction(self.engine) as tx:
-            tx.run("stop_worker", worker_id=self.id)
+        with suppress(*DATABASE_ERRORS), transaction(self._unsigned_engine) as tx:
+            leases.stop_worker(tx, self.id)

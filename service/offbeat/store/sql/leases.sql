@@ -15,24 +15,25 @@ SET seen_at = now(), rules_digest = excluded.rules_digest, tick_seconds = %(tick
 
 -- name: end_frozen_transactions
 -- Their locks would keep a frozen worker's shards from changing hands, and no time-out ends one that stands in a COPY.
--- A process that is no worker has no heartbeat to judge it by, so it gets longer.
+-- Where there is no heartbeat to judge by, or only this one connection is cut off, it gets longer.
 SELECT pg_terminate_backend(pid)
 FROM pg_stat_activity
 WHERE datname = current_database() AND usename = current_user AND xact_start IS NOT NULL AND wait_event_type = 'Client'
   AND state_change <= statement_timestamp() - make_interval(secs => CASE
-      WHEN application_name = 'offbeat' THEN %(most_idle_seconds)s
       WHEN application_name IN (
           SELECT 'offbeat worker ' || id FROM offbeat.workers
           WHERE id <> %(worker_id)s AND seen_at <= now() - make_interval(secs => %(lease_seconds)s)
       ) THEN %(lease_seconds)s
+      WHEN application_name ~ '^offbeat( worker [0-9]+)?$' THEN %(most_idle_seconds)s
   END)
   AND pid <> pg_backend_pid()
 
 -- name: stop_worker
-WITH freed AS (
-    UPDATE offbeat.shards SET worker_id = NULL, epoch = epoch + 1 WHERE worker_id = %(worker_id)s
+-- By name too, since a database that has gone back in time may have given the id to another.
+WITH stopped AS (
+    UPDATE offbeat.workers SET stopped_at = now() WHERE id = %(worker_id)s AND name = %(name)s RETURNING id
 )
-UPDATE offbeat.workers SET stopped_at = now() WHERE id = %(worker_id)s
+UPDATE offbeat.shards SET worker_id = NULL, epoch = epoch + 1 WHERE worker_id IN (SELECT id FROM stopped)
 
 -- name: list_live_residents
 SELECT id FROM offbeat.workers

@@ -14,7 +14,7 @@ from offbeat.ingest.batch import series_key
 from offbeat.ingest.sources import Reader, SourceError, open_reader, zone_of
 from offbeat.settings import Settings
 from offbeat.settings.sources import Source
-from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, read_now, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, is_outage, read_now, transaction
 from offbeat.store.leases import LeaseLostError, Leases, fence
 from offbeat.store.sources import close_incident, open_incident, read_progress, reject_rows_ahead
 from offbeat.units import FAR_PAST, SECOND, describe_duration, to_datetime
@@ -60,7 +60,8 @@ class Poller:
         except (LeaseLostError, _StoppedError):
             pass
         except DATABASE_ERRORS as error:  # Offbeat's own database, so there is nowhere to record it.
-            self._log_fault(f"database: {explain(error)}")
+            if not is_outage(error):  # The worker tells of that, once for all.
+                self._log_fault(f"database: {explain(error)}")
             wait = min(self._source.every, _RETRY)
         # A slow source gets a rest at least as long as its poll took, up to its interval.
         took = time.monotonic() - started
