@@ -41,6 +41,10 @@ class Directory:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._begin_era(None)
+
+    def _begin_era(self, era: str | None) -> None:
+        self._era = era
         self._ids: dict[bytes, int] = {}
         self._counters: set[bytes] = set()
         self._shards = np.zeros(0, np.int16)  # By id.
@@ -91,6 +95,8 @@ class Directory:
 
     def _forget_deleted(self, tx: Transaction) -> None:
         """The name of a deleted series starts a new one."""
+        if tx.era != self._era:
+            self._begin_era(tx.era)
         if self._last_deletion is None:
             self._last_deletion = tx.row("read_last_deletion").id
         elif tx is not self._checked_in and (deletions := tx.rows("read_deletions", after=self._last_deletion)):

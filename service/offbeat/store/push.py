@@ -12,7 +12,7 @@ from sqlalchemy import Engine
 from offbeat.ingest.wire.decoded import Decoded
 from offbeat.settings import Settings
 from offbeat.store.counts import Count
-from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, is_outage, transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit_together
 
@@ -88,14 +88,13 @@ class Committer:
 
     @staticmethod
     def _may_lie_with_one_request(error: Exception) -> bool:
-        """A fault of the connection has no SQLSTATE. Trying each request in turn would only wait for it many times."""
-        is_of_database = isinstance(error, (TryLaterError, *DATABASE_ERRORS))
-        return not is_of_database or getattr(error, "sqlstate", None) is not None
+        """In an outage, trying each request in turn would only wait for it many times."""
+        return not isinstance(error, TryLaterError) and not is_outage(error)
 
     def _refuse(self, group: list[_Request], error: Exception) -> None:
         has_no_room = isinstance(error, TryLaterError)
         trouble = str(error) if has_no_room else explain(error)
-        if trouble != self._trouble:
+        if trouble != self._trouble and not (self._trouble and is_outage(error)):  # Its words change as it goes on.
             is_expected = has_no_room or isinstance(error, DATABASE_ERRORS)
             log.error("asking senders to try later: %s", trouble, exc_info=not is_expected)
         self._trouble = trouble
