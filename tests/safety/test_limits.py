@@ -99,7 +99,7 @@ def test_a_server_with_a_cap_on_its_memory_refuses_what_is_too_large_and_goes_on
 
         with socket.create_connection(("127.0.0.1", urlsplit(address).port), timeout=200) as connection:
             connection.sendall(b"GET / HTTP/1.1\r\nEndless: ".ljust(MOST_HEAD_BYTES + 1, b"x"))
-            assert b"headers may take at most" in connection.recv(1000)
+            assert b"at most 128 KiB before the body" in connection.makefile("rb").read()
 
         samples = [{"metric": "m", "labels": {"n": str(n)}, "time": NOON_NS, "value": 1} for n in range(10_000)]
         assert client.post(f"{address}/api/v1/samples", json=samples).json() == {"accepted": 10_000, "rejected": 0}

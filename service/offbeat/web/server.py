@@ -15,7 +15,7 @@ from offbeat.errors import OffbeatError
 from offbeat.repeating import repeating
 from offbeat.settings import Settings
 from offbeat.web.app import create_app
-from offbeat.web.sizes import HeadLimit
+from offbeat.web.sizes import MOST_HEAD_BYTES, Protocol
 
 _SECONDS_BETWEEN_READS = 3
 _IDLE_SECONDS = 75  # Past the minute that senders and proxies commonly leave between requests.
@@ -36,8 +36,10 @@ def serve(engine: Engine, settings: Settings, read_settings: Callable[[], Settin
     follow_settings(app, read_settings)
     config = uvicorn.Config(
         app,
-        http=HeadLimit,
+        http=Protocol,
+        h11_max_incomplete_event_size=MOST_HEAD_BYTES,
         log_config=None,
+        log_level=logging.ERROR,  # Or anyone could fill the log with warnings, token or not.
         access_log=False,
         ws="none",
         timeout_graceful_shutdown=5,

@@ -1,8 +1,11 @@
 """Limits on the size of a request. The routes that take samples keep larger ones of their own."""
 
+from contextlib import suppress
+
+import h11
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 MOST_HEAD_BYTES = 128 * 2**10
 MOST_PLAIN_BODY_BYTES = 256 * 2**10
@@ -34,21 +37,12 @@ class BodyLimit:
         await self._app(scope, receive_counted, send)
 
 
-class HeadLimit(HttpToolsProtocol):
-    """uvicorn keeps headers without end, and does so before anyone has shown a token. Trailers count as headers."""
+class Protocol(H11Protocol):
+    """Not uvicorn's faster one, which keeps headers without end, and drops the body of a request that offers HTTP/2."""
 
-    _head_bytes = 0
-
-    def data_received(self, data: bytes) -> None:
-        self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > MOST_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"a request's address and headers may take at most {MOST_HEAD_BYTES >> 10} KiB")
-
-    def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_message_complete()
+    def send_400_response(self, msg: str) -> None:
+        if self.cycle:
+            self.cycle.disconnected = True  # Or its route would try to answer too.
+        with suppress(h11.LocalProtocolError):  # It has been answered already.
+            super().send_400_response(f"expected HTTP/1.1, with at most {MOST_HEAD_BYTES >> 10} KiB before the body")
+        self.transport.close()
