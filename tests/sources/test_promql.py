@@ -93,3 +93,9 @@ def test_a_bad_answer_is_an_error_and_no_data(server, answer, message):
     with pytest.raises(SourceError) as raised:
         reader_of(server.source).read(0, HOUR, {})
     assert str(raised.value).startswith(message)
+
+
+def test_a_key_in_the_url_is_masked_as_it_was_sent_too(server):
+    server.answer = lambda _: (404, json.dumps({"status": "error", "error": f"no {server.requests[0][0]} for a+b="}))
+    with pytest.raises(SourceError, match=r"query_range\?key=\*\*\* for \*\*\*$"):
+        reader_of(server.source | {"url": server.source["url"] + "?key=a%2Bb%3D"}).read(0, HOUR, {})

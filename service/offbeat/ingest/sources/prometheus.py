@@ -48,7 +48,8 @@ class PrometheusReader(Reader):
         self._url = url.copy_with(path=url.path.rstrip("/").removesuffix(_PATH) + _PATH)
         basic = b64encode(f"{url.username}:{url.password}".encode()).decode() if url.userinfo else None
         tokens = [text.split()[-1] for text in query.headers.values()]
-        self._secrets = [source.url, url.password or url.username, basic, *url.params.values(), *tokens]
+        as_sent = [pair.partition("=")[2] for pair in url.query.decode().split("&")]
+        self._secrets = [source.url, url.password or url.username, basic, *url.params.values(), *as_sent, *tokens]
 
     def due(self, now: int) -> int:
         return self.grid.after(now - self.source.delay)
