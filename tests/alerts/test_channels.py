@@ -76,12 +76,13 @@ def test_other_services_are_reached_through_apprise(desk, service, caplog):
     with Peer() as peer:
         desk.route(f"json://{peer.host}/s3cr3t")
         peer.troubles = [(500, {})]
-        desk.open("load", {"note": "@everyone"})
+        desk.open("load", {"note": "x@everyone @ann <!here> [a](http://b) ann@b.c"})
         desk.after()
         assert service.sql("SELECT error FROM offbeat.deliveries") == [("apprise could not deliver it",)]
         desk.after(MINUTE)
     [body] = peer.taken
-    assert (body["type"], body["message"].splitlines()[0]) == ("warning", "load @\u200beveryone rose to 9")
+    assert body["type"] == "warning"
+    assert body["message"].replace("\u200b", "^").startswith("load x@^everyone @^ann <^!here> [a]^(http://b) ann@b.c ")
     assert "s3cr3t" not in caplog.text
 
 
