@@ -2,14 +2,16 @@
 
 import re
 import shutil
+import threading
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from offbeat.units import HOUR
-from tests.pages.scenes import HOSTILE, outage
+from tests.pages.scenes import HOSTILE, add_incident, add_series, outage
 from tests.support.service import running
 
 pytestmark = pytest.mark.heavy
@@ -107,3 +109,58 @@ def test_pages_refresh_and_charts_zoom_in_the_readers_zone(playwright, service, 
     hours_ago = [(last.timestamp() * 1000 - end) * 1000 / HOUR for end in (since, until)]
     assert hours_ago == pytest.approx([12, 6], abs=0.3)
     expect(page.locator("#residual .plot")).to_have_attribute("data-view", f"{since}.0 {until}.0")
+
+
+@pytest.fixture
+def other_site():
+    class Blank(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Blank) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server.server_port
+        server.shutdown()
+
+
+MEDDLING = """async (address) => {
+  const loaded = (tag, path) => new Promise((settle) => document.body.append(Object.assign(
+    document.createElement(tag), { src: address + path, onload: () => settle(tag), onerror: () => settle(null) })));
+  const asked = (path, options) =>
+    fetch(address + path, { credentials: "include", ...options }).then(() => path, () => null);
+  await loaded("iframe", "/");
+  return (await Promise.all([
+    loaded("img", "/static/0/icon.svg"),
+    loaded("script", "/static/0/plotly.min.js"),
+    asked("/api/v1/incidents"),
+    asked("/series", { mode: "no-cors" }),
+    asked("/write", { mode: "no-cors", method: "POST", body: "planted value=1" }),
+    asked("/api/v1/incidents/1/resolve", { mode: "no-cors", method: "POST" }),
+  ])).filter(Boolean);
+}"""
+
+
+@pytest.mark.parametrize("token", ["", "s3cret"])
+def test_another_sites_page_can_only_link_even_after_a_login(playwright, browser, service, other_site, token):
+    add_incident(service, add_series(service, "orders"), "detector", "drop", "orders dropped")
+    with running("serve", OFFBEAT_TOKEN=token, **service.variables) as (_, address), browser.new_context() as context:
+        page = context.new_page()
+        page.goto(address.replace("://", f"://anyone:{token}@") if token else address)  # The browser remembers it.
+        add_incident(service, add_series(service, "visits"), "detector", "drop", "visits dropped")
+        playwright.expect(page.locator("main")).to_contain_text("visits")  # Refreshing has the login too.
+
+        for host in ("localhost", "127.0.0.1"):  # Another site, and another port of the same.
+            page.goto(f"http://{host}:{other_site}")
+            assert page.evaluate(MEDDLING, address) == []
+            assert not any("orders" in frame.content() for frame in page.frames)
+            page.set_content(f"<form method=post action={address}/incidents/1><button name=action value=resolve>")
+            page.get_by_role("button").click()
+            playwright.expect(page.locator("body")).to_contain_text("may only link")
+
+            page.goto(f"http://{host}:{other_site}")
+            page.set_content(f"<a href={address}/incidents/1>An alert</a>")
+            page.get_by_role("link").click()
+            playwright.expect(page.locator("#heading")).to_contain_text("open")
+    assert service.sql("SELECT metric FROM offbeat.series ORDER BY 1") == [("orders",), ("visits",)]

@@ -82,10 +82,15 @@ def test_a_page_on_another_site_changes_nothing(visit, token):
 
 
 def test_another_site_can_link_to_a_page_but_not_read_or_frame_it(visit):
-    reply = visit().get("/openapi.json", headers={"Sec-Fetch-Site": "cross-site", "Origin": "https://other.example"})
+    client, other = visit(), {"Sec-Fetch-Site": "cross-site"}
+    for purpose in ("empty", "script", "image", "iframe"):
+        assert client.get("/openapi.json", headers=other | {"Sec-Fetch-Dest": purpose}).status_code == 403
+    assert client.post("/change", headers=other | {"Sec-Fetch-Dest": "document"}).status_code == 403
+    reply = client.get("/openapi.json", headers=other | {"Sec-Fetch-Dest": "document"})
     assert reply.status_code == 200
     assert "Access-Control-Allow-Origin" not in reply.headers
-    assert reply.headers["X-Frame-Options"] == "DENY"
+    shields = ("X-Frame-Options", "X-Content-Type-Options", "Cross-Origin-Resource-Policy")
+    assert [reply.headers[name] for name in shields] == ["DENY", "nosniff", "same-origin"]
 
 
 def test_a_changed_token_applies_at_once_and_a_lost_one_opens_nothing(visit):

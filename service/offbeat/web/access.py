@@ -15,7 +15,6 @@ from offbeat.settings import Settings, is_loopback
 
 _OPEN_PATH = "/healthz"
 _INFLUX_1_PATHS = ("/write", "/query", "/ping")  # Only their clients put a password in the URL.
-_READING_METHODS = ("GET", "HEAD", "OPTIONS")
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="offbeat", charset="UTF-8"'}
 # Another site may link to a reply, but not frame it or load it as a script or an image.
 _SHIELDS = {
@@ -50,8 +49,8 @@ def _refusal(request: Request, settings: Settings) -> Response | None:
         reason = "with no OFFBEAT_TOKEN, only localhost and the host of OFFBEAT_PUBLIC_URL are answered"
         return JSONResponse({"error": reason}, 403)
     # With a token too: a browser adds the password that it remembers to another site's form.
-    if request.method not in _READING_METHODS and _is_from_another_site(request, settings):
-        return JSONResponse({"error": "a page on another site may not change anything here"}, 403)
+    if _is_from_another_site(request, settings) and not _follows_a_link(request):
+        return JSONResponse({"error": "a page on another site may only link to this one"}, 403)
     return None
 
 
@@ -76,6 +75,11 @@ def _names_this_service(host: str, settings: Settings) -> bool:
     except ValueError:
         return False
     return is_loopback(name) or name == urlsplit(settings.link_base).hostname
+
+
+def _follows_a_link(request: Request) -> bool:
+    """A script can't read a reply, but it could time a search, or keep the database busy with many."""
+    return request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
 
 
 def _is_from_another_site(request: Request, settings: Settings) -> bool:
