@@ -33,7 +33,7 @@ def incident_list(request: Request, q: str = "", page: str = "") -> Response:
         return render(request, tx, "incidents.html", q=q, found=found, incidents=incidents, statuses=statuses)
 
 
-@router.get("/incidents/{incident_id:int}")
+@router.get("/incidents/{incident_id:id}")
 def incident_page(request: Request, incident_id: int) -> Response:
     with transaction(request.app.state.engine, snapshot=True) as tx:
         handling = on_call.read_incident(tx, incident_id)
@@ -59,7 +59,7 @@ def incident_page(request: Request, incident_id: int) -> Response:
         return render(request, tx, "incident.html", **shown)
 
 
-@router.post("/incidents/{incident_id:int}")
+@router.post("/incidents/{incident_id:id}")
 def act_on_incident(request: Request, incident_id: int, form: Form) -> Response:
     with transaction(request.app.state.engine) as tx:
         on_call.read_incident(tx, incident_id)

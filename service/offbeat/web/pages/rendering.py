@@ -8,6 +8,7 @@ import jinja2
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
+from starlette.convertors import IntegerConvertor, register_url_convertor
 
 from offbeat.alerts.on_call import NotFoundError
 from offbeat.alerts.wording import grafana_link, moment
@@ -37,6 +38,13 @@ _templates = jinja2.Environment(
 _templates.globals.update(words=words, RANGES=RANGES, series_name=series_name, moment=moment, FAR_FUTURE=FAR_FUTURE)
 _templates.globals.update(grafana_link=grafana_link)
 _templates.filters.update(duration=describe_duration, micros=to_micros, iso=lambda at: to_datetime(at).isoformat())
+
+
+class _Id(IntegerConvertor):
+    regex = "[0-9]{1,100}"  # `int` fails on thousands of digits.
+
+
+register_url_convertor("id", _Id())
 
 
 def render(request: Request, tx: Transaction | None, template: str, code: int = 200, /, **shown: object) -> Response:

@@ -29,7 +29,7 @@ def series_list(request: Request, q: str = "", status: str = "", page: str = "")
         return render(request, tx, "series_list.html", q=q, status=status, statuses=statuses, found=found, rows=rows)
 
 
-@router.get("/series/{series_id:int}")
+@router.get("/series/{series_id:id}")
 def series_page(request: Request, series_id: int) -> Response:
     with transaction(request.app.state.engine, snapshot=True) as tx:
         series = series_id < 2**63 and tx.row("page_series", id=series_id)
