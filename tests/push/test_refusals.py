@@ -1,11 +1,16 @@
 """Limits and outages: what can never be stored gets a 4xx, and what can be later a 503."""
 
+import asyncio
+import gc
 import gzip
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from fastapi import Request
 
+from offbeat.errors import OffbeatError
 from offbeat.ingest.wire.decoded import MOST_BODY_BYTES, MOST_JSON_VALUES, MOST_SAMPLES
 from offbeat.store import push
 from offbeat.web import intake
@@ -73,6 +78,7 @@ def test_too_much_in_flight_is_a_503_that_leaves_nothing_held(client, monkeypatc
     monkeypatch.setattr(intake, "MOST_BYTES_IN_FLIGHT", 1000)
     reply = client.post("/write", content="# padding\n" * 101)
     assert (reply.status_code, reply.headers["Retry-After"]) == (503, "5")
+    assert client.post("/write", content=f"m,a={'x' * 400} f=1,g=1,h=1").status_code == 503  # Its names count too.
     assert send_by_every_route(client) == TAKEN
 
 
@@ -99,6 +105,8 @@ def test_a_body_past_the_limit_gets_413_however_it_is_packed(client):
 
 def test_a_small_body_that_spells_too_much_gets_413_and_stores_nothing(client, stored):
     assert write(client, sized(1, label("__name__", "m") + sized(2, b"") * (MOST_SAMPLES + 1))).status_code == 413
+    long_name = label("__name__", "m") + label("a", "x" * 4000)
+    assert write(client, sized(1, long_name + sized(2, b"") * 40_000)).status_code == 413
     assert client.post("/write", content=f"m,a={'x' * 4000} {'f=1,' * 40_000}f=1").status_code == 413
     assert client.post("/api/v1/samples", content="[" + "0," * MOST_JSON_VALUES + "0]").status_code == 413
     assert stored() == {}
@@ -115,3 +123,31 @@ def test_every_way_in_is_described_and_no_page_needs_a_cdn(client):
         assert paths[path]["post"]["requestBody"]["content"]
         assert "503" in paths[path]["post"]["responses"]
     assert client.get("/docs").status_code == 404
+
+
+@pytest.mark.parametrize(("failure", "status"), [(OffbeatError, 400), (MemoryError, 503)])
+def test_what_a_refused_request_took_is_freed_at_once(client, monkeypatch, failure, status):
+    held = []
+
+    def read(body, **_):
+        parsed = {body}
+        held.append(weakref.ref(parsed))
+        raise failure
+
+    monkeypatch.setattr(client.app.state.intake.influx, "read", read)
+    gc.disable()
+    try:
+        assert [client.post("/write", content="m").status_code for _ in range(2)] == [status] * 2
+        assert held[0]() is None
+    finally:
+        gc.enable()
+
+
+def test_a_body_that_stalls_is_given_up(client, monkeypatch):
+    async def stalled(request):
+        yield b"m value=1"
+        await asyncio.wait([asyncio.Future()], timeout=30)
+
+    monkeypatch.setattr(Request, "stream", stalled)
+    monkeypatch.setattr(intake, "MOST_SECONDS_A_BODY", 0)
+    assert client.post("/write").status_code == 503

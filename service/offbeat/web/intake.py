@@ -24,6 +24,7 @@ MOST_BYTES_IN_FLIGHT = 256 * 2**20
 MOST_SECONDS_A_BODY = 120
 
 _BYTES_A_SAMPLE = 24
+_REFUSED = (OffbeatError, TryLaterError, MemoryError)
 
 
 class UnsupportedError(OffbeatError):
@@ -62,15 +63,13 @@ class Intake:
             encoding = request.headers.get("content-encoding", "").lower() or default_encoding
             if encoding not in ENCODINGS:
                 raise UnsupportedError(f"Content-Encoding must be one of {', '.join(ENCODINGS)}")
-            body = await self._body(request)
-            decoding = self._decoders[wire_format].submit(lambda: read(decompress(body, encoding)))
-            decoded = await asyncio.wrap_future(decoding)
-            self._hold(request, _BYTES_A_SAMPLE * len(decoded.batch.times))
+            decoding = self._decoders[wire_format].submit(_decode, read, await self._body(request), encoding)
+            if isinstance(decoded := await asyncio.wrap_future(decoding), Outcome):
+                return decoded
+            self._hold(request, _BYTES_A_SAMPLE * len(decoded.batch.times) + sum(map(len, decoded.batch.keys)))
             accepted = await asyncio.wrap_future(self._committer.commit(decoded, request.app.state.settings))
-        except TryLaterError as error:
-            return Outcome(503, str(error))  # Never 429 or 500, on which some senders discard their samples.
-        except OffbeatError as error:
-            return Outcome({TooLargeError: 413, UnsupportedError: 415}.get(type(error), 400), str(error))
+        except _REFUSED as error:
+            return _refusal(error)
         finally:
             self._held_bytes.pop(id(request), None)
         return _committed(decoded, accepted)
@@ -94,6 +93,20 @@ class Intake:
         if sum(self._held_bytes.values()) > MOST_BYTES_IN_FLIGHT:
             raise TryLaterError("too many requests are waiting")
         return held
+
+
+def _decode(read: Callable[[bytes], Decoded], body: bytes, encoding: str) -> Decoded | Outcome:
+    """An error that passed through a future would keep all that was parsed in a cycle, until a rare collection."""
+    try:
+        return read(decompress(body, encoding))
+    except _REFUSED as error:
+        return _refusal(error)
+
+
+def _refusal(error: Exception) -> Outcome:
+    if isinstance(error, OffbeatError):
+        return Outcome({TooLargeError: 413, UnsupportedError: 415}.get(type(error), 400), str(error))
+    return Outcome(503, str(error) or "out of memory")  # Never 429 or 500, on which some senders discard their samples.
 
 
 def _committed(decoded: Decoded, accepted: int) -> Outcome:

@@ -58,7 +58,7 @@ async def push_influx(request: Request) -> Response:
     """Influx line protocol. The database, organisation and bucket are ignored."""
     intake, precision = _intake(request), request.query_params.get("precision") or "ns"
     outcome = await intake.take(request, "influx", partial(intake.influx.read, precision=precision, now=machine_now()))
-    if not outcome.error:
+    if outcome.status == 200 and not outcome.rejected:
         return Response(status_code=204, headers=_INFLUX_HEADERS)
     status = 400 if outcome.rejected else outcome.status
     code = {413: "request too large", 415: "unsupported media type", 503: "unavailable"}.get(status, "invalid")

@@ -15,7 +15,7 @@ from offbeat.units import FAR_FUTURE, FAR_PAST
 MOST_BODY_BYTES = 32 * 2**20
 MOST_SAMPLES = 1_000_000
 MOST_LABELS = 128
-# Influx and OTLP write labels once for many series, so a small body can spell far more than its size.
+# Labels are sent once for many samples, but each rejected sample is stored with its own.
 MOST_NAME_BYTES = 128 * 2**20
 MOST_JSON_VALUES = 5_000_000
 MOST_PROTOBUF_PARTS = 4_000_000
@@ -78,8 +78,7 @@ class Collector:
 
     def _count(self, name_bytes: int) -> None:
         self._name_bytes += name_bytes
-        if self._name_bytes > MOST_NAME_BYTES or len(self._keys) > MOST_SAMPLES:
-            raise TooLargeError(f"{MOST_SAMPLES:,} samples, whose metrics and labels take {MOST_NAME_BYTES >> 20} MiB")
+        require_modest_samples(len(self._keys), self._name_bytes)
 
     def finish(self, counters: Container[bytes] = ()) -> Decoded:
         places: dict[bytes, int] = {}
@@ -87,6 +86,11 @@ class Collector:
         times, values = np.frombuffer(self._times, np.int64), np.frombuffer(self._values, np.float64)
         found = frozenset(key for key in places if key in counters)
         return Decoded(Batch(list(places), key_index, times, values, found), self.faults)
+
+
+def require_modest_samples(samples: int, name_bytes: int) -> None:
+    if name_bytes > MOST_NAME_BYTES or samples > MOST_SAMPLES:
+        raise TooLargeError(f"{MOST_SAMPLES:,} samples, whose metrics and labels take {MOST_NAME_BYTES >> 20} MiB")
 
 
 def checked_key(metric: str, labels: Mapping[str, str]) -> bytes:

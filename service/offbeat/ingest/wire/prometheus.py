@@ -3,9 +3,9 @@
 import numpy as np
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.batch import Batch
+from offbeat.ingest.batch import MAX_KEY_BYTES, Batch
 from offbeat.ingest.wire.counters import Counters
-from offbeat.ingest.wire.decoded import Decoded, Faults, checked_key
+from offbeat.ingest.wire.decoded import MOST_NAME_BYTES, Decoded, Faults, checked_key, require_modest_samples
 from offbeat.ingest.wire.messages import TimeSeries, WriteRequest, parse_message
 from offbeat.ingest.wire.prometheus_scan import Scan, scan
 from offbeat.ingest.wire.spellings import Spellings
@@ -39,6 +39,8 @@ class RemoteWriteReader:
         keys = self._spellings.find(body, found.label_starts, found.label_ends)
         if not all(keys):
             keys, found = self._with_new_series(body, keys, found, faults)
+        if len(found.times) * MAX_KEY_BYTES > MOST_NAME_BYTES:  # A usual request is too small to be worth the sum.
+            require_modest_samples(len(found.times), int(np.fromiter(map(len, keys), int)[found.series_index].sum()))
         counters = frozenset(self._counters.keys.intersection(keys))
         return Decoded(Batch(keys, found.series_index, found.times, found.values, counters), faults)
 
