@@ -9,6 +9,7 @@ from offbeat.alerts.channels import PAUSE_SECONDS
 from offbeat.errors import OffbeatError
 from offbeat.settings.alerting import read_channels
 from offbeat.units import MINUTE, SECOND
+from offbeat.worker.alerts import queueing
 from tests.alerts.desk import titles
 from tests.alerts.peers import PagerDuty, Peer, Slack
 
@@ -121,6 +122,35 @@ def test_a_message_that_alone_is_refused_goes_to_the_log_in_the_end(desk, caplog
     assert "refused by notify-1 and logged instead: 1" in command("status")[1]
 
 
+@pytest.mark.parametrize(("status", "is_given_up"), [(500, True), (429, False)])
+def test_a_message_that_alone_looks_like_an_outage_holds_up_no_other(desk, caplog, status, is_given_up):
+    with Peer() as peer:
+        peer.answer = lambda path, body, size: (status if "odd rose" in str(body) else 200, "")
+        desk.route(f"http://{peer.host}")
+        desk.open("odd")
+        for _ in range(12):
+            desk.after(MINUTE)
+        assert "-> log" not in caplog.text
+        for number in range(6):
+            desk.open(f"plain_{number}")
+            desk.after(10 * MINUTE)
+    assert len(peer.taken) == 6
+    assert ("firing -> log: odd rose to 9" in caplog.text) is is_given_up
+
+
+def test_a_message_that_cannot_be_worded_holds_up_no_other(desk, receiver, caplog, monkeypatch):
+    def compose(thread, step, members, *rest):
+        return working(thread, step, members, *rest) if members[0].metric != "odd" else 1 / 0
+
+    working = queueing.compose
+    monkeypatch.setattr(queueing, "compose", compose)
+    for metric in ("odd", "plain"):
+        desk.open(metric)
+        desk.after(MINUTE)
+    assert titles(receiver) == ["plain rose to 9"]
+    assert sum("can't be worded" in line for line in caplog.messages) == 1
+
+
 def test_what_a_removed_channel_was_owed_goes_to_the_log(desk, receiver, caplog):
     incident = desk.open()
     desk.after()
@@ -175,16 +205,21 @@ def test_a_bad_channel_names_the_cause_and_not_the_url(table, cause, caplog):
     assert "hush" not in f"{raised.value} {caplog.text}"
 
 
-def test_an_alert_that_alertmanager_always_refuses_holds_up_no_other(desk, caplog):
+@pytest.mark.parametrize("status", [400, 500])
+def test_an_alert_that_alertmanager_always_refuses_holds_up_no_other(desk, caplog, status):
+    def persist(micros=SECOND):
+        for wait in (micros, *[5 * SECOND] * 6 * (status == 500)):
+            desk.after(wait)
+
     with Peer() as peer:
-        peer.answer = lambda path, body, size: (400 if any(a["labels"]["host"] == "odd" for a in body) else 200, "")
+        peer.answer = lambda path, body, size: (status if any(a["labels"]["host"] == "odd" for a in body) else 200, "")
         desk.route(f"alertmanager+http://{peer.host}")
         ids = [desk.open("load", {"host": host}) for host in ("a", "odd", "b", "c")]
-        desk.after()
-        desk.after(2 * MINUTE)  # All are sent again.
+        persist()
+        persist(2 * MINUTE)  # All are sent again.
         desk.close(ids[0])
         desk.open("later", {"host": "d"})
-        desk.after()
+        persist()
     latest = {alert["labels"]["host"]: alert["annotations"]["summary"] for body in peer.taken for alert in body}
     assert {host: "Resolved" in text for host, text in latest.items()} == {
         "a": True,
@@ -195,10 +230,12 @@ def test_an_alert_that_alertmanager_always_refuses_holds_up_no_other(desk, caplo
     assert caplog.text.count("firing -> log: load odd rose to 9") == 1
 
 
-def test_an_alertmanager_that_refuses_everything_loses_nothing(desk, receiver):
+@pytest.mark.parametrize("status", [400, 500])
+def test_an_alertmanager_that_refuses_everything_loses_nothing(desk, receiver, status):
     desk.route(f"alertmanager+{receiver.url}")
-    receiver.status, incident = 400, desk.open()
-    desk.after()
+    receiver.status, incident = status, desk.open()
+    for _ in range(5):
+        desk.after(MINUTE)
     desk.close(incident)
     desk.after(6 * MINUTE)
     receiver.status = 200

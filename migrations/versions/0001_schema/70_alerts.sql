@@ -70,6 +70,8 @@ CREATE TABLE offbeat.deliveries (
     attempts        integer NOT NULL DEFAULT 0,
     next_attempt_at timestamptz NOT NULL DEFAULT '-infinity',
     refused         boolean NOT NULL DEFAULT false,
+    failed_at       timestamptz,
+    strikes         integer NOT NULL DEFAULT 0,  -- tries that failed though the channel had taken another in between
     error           text,
     finished_at     timestamptz  -- with an error, it went to the log instead
 );

@@ -22,6 +22,10 @@ class RetryLaterError(DeliveryError):
         self.after_seconds = after_seconds
 
 
+class ThrottledError(RetryLaterError):
+    """The channel asks for fewer requests, which says nothing of this one."""
+
+
 class RefusedError(DeliveryError):
     """The channel turned this message down. Someone has to fix something first."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any, cast
@@ -58,6 +58,9 @@ class Transaction:
 
     def row(self, name: str, partition: int | None = None, /, **parameters: object) -> Any:
         return self.run(name, partition, **parameters).fetchone()
+
+    def savepoint(self) -> AbstractContextManager[object]:
+        return self._connection.transaction()
 
     def copy(self, table: str, encoded_rows: bytes) -> None:
         """`encoded_rows` are in COPY's binary format, without its header and trailer."""

@@ -3,11 +3,13 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
+from itertools import takewhile
+from typing import Any, TypeVar
 
 from offbeat.errors import OffbeatError
-from offbeat.store.database import CONFLICTS, DATABASE_ERRORS, ReplacedError, explain, is_outage
+from offbeat.store.database import CONFLICTS, DATABASE_ERRORS, ReplacedError, Transaction, explain, is_outage
 from offbeat.store.leases import LeaseLostError
 
 HEARTBEAT = "heartbeat"
@@ -15,6 +17,8 @@ HEARTBEAT = "heartbeat"
 _SECONDS_OF_CALM = 3  # A full disk may take a heartbeat between two ticks that it refuses.
 _SECONDS_BETWEEN_CAUSES = 60
 _SECONDS_SET_ASIDE = 600
+
+Id = TypeVar("Id")
 
 log = logging.getLogger(__name__)
 
@@ -78,23 +82,24 @@ class FaultLog:
 
 
 class Quarantine:
-    """Keeps the series that a job fails on from holding up the rest. Each is tried again after ten minutes."""
+    """Keeps what a job fails on from holding up the rest. It is tried again after ten minutes.
 
-    def __init__(self, complaint: str) -> None:
-        """`complaint` has a {} for the id."""
-        self._complaint = complaint
-        self._until: dict[int, float] = {}
+    Each job is known by its complaint, which has a {} for the id, and must keep to one thread at a time.
+    """
 
-    @property
-    def ids(self) -> list[int]:
-        now = time.monotonic()
-        self._until = {held: until for held, until in self._until.items() if until > now}
-        return list(self._until)
+    def __init__(self) -> None:
+        self._until: dict[str, dict[Any, float]] = {}
 
-    def run(self, ids: Sequence[int], work: Callable[[list[int]], object]) -> bool:
-        """Whether `work`, which must roll back if it fails, returned True for any part. It is not given held ids."""
-        now = time.monotonic()
-        if not (free := [one for one in ids if self._until.get(one, now) <= now]):
+    def held(self, complaint: str) -> Set[Any]:
+        until = self._until.setdefault(complaint, {})
+        for freed in list(takewhile(lambda one: until[one] <= time.monotonic(), until)):
+            del until[freed]
+        return until.keys()
+
+    def run(self, complaint: str, ids: Iterable[Id], work: Callable[[list[Id]], object]) -> bool:
+        """Whether `work` returned True for any part of the ids. It must leave no trace when it fails."""
+        held = self.held(complaint)
+        if not (free := [one for one in ids if one not in held]):
             return False
         try:
             return work(free) is True
@@ -102,7 +107,18 @@ class Quarantine:
             if is_everyones(error) or isinstance(error, CONFLICTS):
                 raise
             if len(free) == 1:
-                self._until[free[0]] = now + _SECONDS_SET_ASIDE
-                _complain(self._complaint.format(free[0]), error)
+                self._until[complaint][free[0]] = time.monotonic() + _SECONDS_SET_ASIDE
+                _complain(complaint.format(free[0]), error)
                 return False
-        return self.run(free[: len(free) // 2], work) | self.run(free[len(free) // 2 :], work)
+        half = len(free) // 2
+        return self.run(complaint, free[:half], work) | self.run(complaint, free[half:], work)
+
+    def run_within(self, tx: Transaction, complaint: str, one: Id, work: Callable[[], object]) -> bool:
+        """For one id, as part of a transaction that goes on if it fails. Whether it worked."""
+
+        def attempt(_: object) -> bool:
+            with tx.savepoint():
+                work()
+            return True
+
+        return self.run(complaint, [one], attempt)

@@ -4,36 +4,44 @@ import re
 from urllib.parse import urlsplit
 
 from offbeat.alerts.channels.envelope import Envelope
-from offbeat.alerts.message import Alert, RefusedError, UnwantedError
+from offbeat.alerts.message import Alert, DeliveryError, RetryLaterError, ThrottledError, UnwantedError
 from offbeat.units import MINUTE, to_datetime
 
 RESEND_EVERY = MINUTE
 RESEND_RESOLVED_FOR = 5 * MINUTE
 
 _PATH = "/api/v2/alerts"
+_TRIES_BEFORE_SIFTING = 3  # For a failure that looks like an outage.
 # Resolutions are sent, and never lost, so expiry is only a last resort. It must not announce a recovery merely
 # because offbeat is being restarted, or is run once an hour.
 _LIFETIME = 90 * MINUTE
 
 
 def send(envelope: Envelope) -> None:
-    """All its messages keep one order, so one that it will never take must not wait for another try."""
+    """All its messages keep one order, so one that it will never take must not go on waiting for another try."""
+    alerts = envelope.message.alerts
+    if (error := _try(envelope, alerts)) and (unwanted := _sift(envelope, alerts)):
+        raise UnwantedError(str(error), unwanted)
+
+
+def _try(envelope: Envelope, alerts: list[Alert]) -> DeliveryError | None:
+    """Returns a failure that lies with the alerts, and raises one that may be the channel's."""
     try:
-        _post(envelope, envelope.message.alerts)
-    except RefusedError as error:
-        _post(envelope, [])  # If it refuses this too, the fault is the channel's.
-        if unwanted := _sift(envelope, envelope.message.alerts):
-            _post(envelope, [])  # Nor has it begun to refuse everything since.
-            raise UnwantedError(str(error), unwanted) from None
+        _post(envelope, alerts)
+    except DeliveryError as error:
+        may_pass = isinstance(error, RetryLaterError) and envelope.earlier_tries < _TRIES_BEFORE_SIFTING
+        if may_pass or isinstance(error, ThrottledError):
+            raise
+        _post(envelope, [])
+        return error
+    return None
 
 
 def _sift(envelope: Envelope, alerts: list[Alert]) -> list[Alert]:
-    """Sends each half apart, and so on. Returns the alerts that are refused even alone."""
+    """Sends each half apart, and so on. Returns the alerts that fail even alone."""
     unwanted = []
     for half in filter(None, (alerts[: len(alerts) // 2], alerts[len(alerts) // 2 :])):
-        try:
-            _post(envelope, half)
-        except RefusedError:
+        if _try(envelope, half):
             unwanted += half if len(half) == 1 else _sift(envelope, half)
     return unwanted
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from offbeat.alerts.message import Message, RefusedError, RetryLaterError
+from offbeat.alerts.message import Message, RefusedError, RetryLaterError, ThrottledError
 from offbeat.settings.alerting import Channel
 
 TIMEOUT_SECONDS = 10
@@ -22,6 +22,7 @@ class Envelope:
     now: int
     client: httpx.Client
     draw_chart: Callable[[], bytes | None] = lambda: None
+    earlier_tries: int = 0
 
     @property
     def id(self) -> str:
@@ -46,6 +47,7 @@ def request(
     if reply.status_code in (408, 429) or reply.is_server_error:
         wait = reply.headers.get("retry-after", "")
         after_seconds = min(int(wait[:9]), _LONGEST_RETRY_AFTER_SECONDS) if wait.isdecimal() else 0
-        raise RetryLaterError(f"HTTP {reply.status_code}", after_seconds)
+        kind = ThrottledError if reply.status_code == 429 or after_seconds else RetryLaterError
+        raise kind(f"HTTP {reply.status_code}", after_seconds)
     if not reply.is_success:
         raise RefusedError(f"HTTP {reply.status_code}")

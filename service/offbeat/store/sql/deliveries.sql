@@ -10,7 +10,7 @@ FROM offbeat.deliveries WHERE finished_at IS NULL GROUP BY channel
 -- Only the oldest of each lane can go, so `resolved` never overtakes `firing`. While a channel is down, all wait
 -- behind one message; it steps back now and then, in case the fault is its own. One that was refused holds up its
 -- lane alone.
-SELECT d.id, d.message, d.attempts, d.next_attempt_at <= offbeat.moment(%(now)s) AS is_due
+SELECT d.id, d.message, d.attempts, d.refused, d.strikes, d.next_attempt_at <= offbeat.moment(%(now)s) AS is_due
 FROM offbeat.deliveries d
 WHERE d.id IN (SELECT min(id) FROM offbeat.deliveries WHERE channel = %(channel)s AND finished_at IS NULL GROUP BY lane)
   AND (NOT d.refused OR d.next_attempt_at <= offbeat.moment(%(now)s))
@@ -32,16 +32,15 @@ WHERE id = (
 
 -- name: fail_delivery
 UPDATE offbeat.deliveries
-SET attempts = attempts + 1, error = %(error)s, refused = %(refused)s, next_attempt_at = offbeat.moment(%(retry_at)s)
+SET attempts = attempts + 1, error = %(error)s, refused = %(refused)s, strikes = %(strikes)s,
+    failed_at = offbeat.moment(%(now)s), next_attempt_at = offbeat.moment(%(retry_at)s)
 WHERE id = %(id)s AND finished_at IS NULL
 
--- name: is_singled_out
--- It was refused before, though the channel has taken another message since the first try: so the fault is its own.
-SELECT own.refused AND EXISTS (
-    SELECT FROM offbeat.deliveries
-    WHERE channel = own.channel AND id > own.id AND finished_at IS NOT NULL AND error IS NULL
-) AS answer
-FROM offbeat.deliveries own WHERE id = %(id)s
+-- name: read_taken_since
+-- Whether the channel has taken a later message since each of these tries, which would make the fault this one's own.
+SELECT count(*) > 0 AS first_try, coalesce(bool_or(later.finished_at > own.failed_at), false) AS last_try
+FROM offbeat.deliveries own JOIN offbeat.deliveries later USING (channel)
+WHERE own.id = %(id)s AND later.id > own.id AND later.finished_at IS NOT NULL AND later.error IS NULL
 
 -- name: retry_deliveries_now
 UPDATE offbeat.deliveries SET next_attempt_at = '-infinity' WHERE finished_at IS NULL AND next_attempt_at > '-infinity'

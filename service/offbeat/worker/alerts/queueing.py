@@ -15,12 +15,13 @@ from offbeat.settings import Settings
 from offbeat.settings.alerting import channel_named
 from offbeat.store.database import Transaction
 from offbeat.units import FAR_FUTURE, FAR_PAST
+from offbeat.worker.faults import Quarantine
 
 
-def queue_due_messages(tx: Transaction, settings: Settings, now: int, *, hurried: bool) -> None:
+def queue_due_messages(tx: Transaction, settings: Settings, now: int, quarantine: Quarantine, *, hurried: bool) -> None:
     tx.run("settle_flapping_alerts", now=now, window=FLAP_WINDOW)
     # Again and again, since one step can make the next due: an incident that is already over fires, then resolves.
-    while _take_steps(tx, settings, now, hurried):
+    while _take_steps(tx, settings, now, quarantine, hurried):
         pass
 
 
@@ -35,7 +36,7 @@ def queue_resend(tx: Transaction, settings: Settings, channel: str, now: int) ->
     _queue_each(tx, channel, None, alerts, now)
 
 
-def _take_steps(tx: Transaction, settings: Settings, now: int, hurried: bool) -> bool:
+def _take_steps(tx: Transaction, settings: Settings, now: int, quarantine: Quarantine, hurried: bool) -> bool:
     spent = defaultdict(lambda: Spending(0, FAR_PAST), _read_spending(tx, now))
     has_stepped = False
     for thread in [Thread(*row) for row in tx.rows("list_live_threads", digest=DIGEST)]:
@@ -46,8 +47,9 @@ def _take_steps(tx: Transaction, settings: Settings, now: int, hurried: bool) ->
         if step == "fold":
             tx.run("fold_thread", id=thread.id, channel=thread.channel, severity=thread.severity, digest=DIGEST)
         elif step:
-            news = _queue_news(tx, settings, thread, step, now)
-            tx.run("mark_told", id=thread.id, news=news, opens=step == "open", now=now)
+            tell = partial(_tell, tx, settings, thread, step, now)
+            if not quarantine.run_within(tx, "the next message of thread {} can't be worded for now", thread.id, tell):
+                continue
             spent[purse] = spent[purse]._replace(messages=spent[purse].messages + 1)
         has_stepped |= step is not None
     return has_stepped
@@ -56,6 +58,11 @@ def _take_steps(tx: Transaction, settings: Settings, now: int, hurried: bool) ->
 def _read_spending(tx: Transaction, now: int) -> dict[tuple[str, str], Spending]:
     rows = tx.rows("read_spending", now=now, digest=DIGEST)
     return {(row.channel, row.severity): Spending(row.messages, row.last_digest_at) for row in rows}
+
+
+def _tell(tx: Transaction, settings: Settings, thread: Thread, step: Step, now: int) -> None:
+    news = _queue_news(tx, settings, thread, step, now)
+    tx.run("mark_told", id=thread.id, news=news, opens=step == "open", now=now)
 
 
 def _queue_news(tx: Transaction, settings: Settings, thread: Thread, step: Step, now: int) -> News:

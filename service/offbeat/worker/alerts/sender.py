@@ -13,7 +13,7 @@ from sqlalchemy import Engine
 from offbeat.alerts.channels import PAUSE_SECONDS, Envelope, send
 from offbeat.alerts.channels.alertmanager import RESEND_EVERY
 from offbeat.alerts.chart import draw_chart, read_chart_points
-from offbeat.alerts.message import Alert, DeliveryError, Message, RetryLaterError, UnwantedError
+from offbeat.alerts.message import Alert, DeliveryError, Message, RetryLaterError, ThrottledError, UnwantedError
 from offbeat.settings import Settings
 from offbeat.settings.alerting import LOG, channel_named
 from offbeat.store.database import Transaction, explain, read_now, transaction
@@ -22,6 +22,7 @@ from offbeat.store.series import read_series
 from offbeat.units import DAY, FAR_PAST, HOUR, SECOND
 from offbeat.worker.alerts.queueing import queue_due_messages, queue_resend
 from offbeat.worker.alerts.routing import route_outbox
+from offbeat.worker.faults import Quarantine
 from offbeat.worker.policies import policy_of
 
 _REVIEW_EVERY = 3 * SECOND
@@ -29,6 +30,7 @@ _KEEP_THREADS_FOR = 30 * DAY
 _LONGEST_WAIT_SECONDS = 30
 _REFUSED_WAIT_SECONDS = 300
 _REFUSALS_TO_GIVE_UP = 3
+_STRIKES_TO_GIVE_UP = 5  # Many, since a channel that fails at random is no reason.
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,7 @@ class Sender:
         self._threads = ThreadPoolExecutor(64, "deliver")
         self._rounds: dict[str, Future[None]] = {}
         self._closing = threading.Event()
+        self._quarantine = Quarantine()
         self._settings: Settings | None = None
         self._done_at: dict[str, int] = {}
 
@@ -55,7 +58,7 @@ class Sender:
             if review or tx.row("has_unrouted").answer:
                 fence(tx, lease)
                 route_outbox(tx, settings, now, review=review)
-                queue_due_messages(tx, settings, now, hurried=hurried)
+                queue_due_messages(tx, settings, now, self._quarantine, hurried=hurried)
                 self._do_chores(tx, settings, now)
             due = {row.channel for row in tx.rows("list_waiting_channels", now=now) if row.is_due}
             has_more = bool(tx.row("has_unrouted").answer)
@@ -104,9 +107,10 @@ class Sender:
     def _attempt(self, settings: Settings, name: str, delivery: Any, now: int) -> None:
         channel, message = channel_named(settings.channels, name), Message.from_stored(delivery.message)
         chart = partial(self._chart, settings, message.alerts[0])
+        link_base, tries = settings.link_base, delivery.attempts
         try:
             if channel is not LOG:
-                send(Envelope(channel, message, delivery.id, settings.link_base, now, self._client, chart))
+                send(Envelope(channel, message, delivery.id, link_base, now, self._client, chart, tries))
         except UnwantedError as error:
             log.error("%s refuses %d alert(s) (%s) while it takes others", name, len(error.alerts), error)
             for alert in error.alerts if message.thread else ():
@@ -131,15 +135,17 @@ class Sender:
             wait_seconds, refused = max(min(2**delivery.attempts, _LONGEST_WAIT_SECONDS), error.after_seconds), False
         with transaction(self._engine) as tx:
             tx.run("repeat_last_word", id=delivery.id)  # A message that timed out may have arrived.
-            now, is_worn = self._clock(tx), delivery.attempts + 1 >= _REFUSALS_TO_GIVE_UP
-            if refused and is_worn and tx.row("is_singled_out", id=delivery.id).answer:
+            now, since = self._clock(tx), tx.row("read_taken_since", id=delivery.id)
+            strikes = delivery.strikes + (since.last_try and not isinstance(error, ThrottledError))
+            is_refused_alone = refused and delivery.refused and since.first_try
+            if strikes >= _STRIKES_TO_GIVE_UP or (is_refused_alone and delivery.attempts + 1 >= _REFUSALS_TO_GIVE_UP):
                 log.error("%s keeps refusing message %d (%s) while it takes others", name, delivery.id, error)
                 _log_whole(message)
                 tx.run("finish_delivery", id=delivery.id, now=now, error=str(error))
             else:
                 log.warning("%s did not take message %d (%s); next try in %d s", name, delivery.id, error, wait_seconds)
-                retry_at = now + wait_seconds * SECOND
-                tx.run("fail_delivery", id=delivery.id, error=str(error), refused=refused, retry_at=retry_at)
+                times = {"now": now, "retry_at": now + wait_seconds * SECOND}
+                tx.run("fail_delivery", id=delivery.id, error=str(error), refused=refused, strikes=strikes, **times)
 
     def _chart(self, settings: Settings, alert: Alert) -> bytes | None:
         try:
