@@ -1,6 +1,6 @@
 """The points of days that are not yet chunks, many to a row. The migration describes both kinds of pack."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,6 @@ _MOST_A_PACK = 90  # One fills a page.
 _WORTH_A_PACK = 16
 # Neighbours fold together, which keeps their pages together, and a million series take up the whole period.
 _FOLD_STAGGER = FOLD_EVERY * BLOCK_SERIES // 1_000_000
-_ROWS_A_FOLD = 2000
 
 _PACKED = np.dtype([*SAMPLE.descr, ("results", "<f8", (len(RESULT_COLUMNS),)), ("reason", "<i2")])  # POINT's bytes.
 _SHARED_OWNER = np.dtype([("block", "i8"), ("members", "u4")])
@@ -89,14 +88,7 @@ def _copy_packs(
     tx.copy(table, b"".join(rows))
 
 
-def fold_due(tx: Transaction, shards: Collection[int]) -> bool:
-    """Whether any block was due. Blocks cut across shards, so the shards' numbers only share out the work."""
-    due = tx.rows("list_due_blocks", shards=list(shards), most=_ROWS_A_FOLD)
-    _fold(tx, [row.block for row in due])
-    return bool(due)
-
-
-def _fold(tx: Transaction, blocks: list[int]) -> None:
+def fold(tx: Transaction, blocks: list[int]) -> None:
     if blocks:
         taken = tx.row("take_shared_packs", blocks=blocks)
         write_series_packs(tx, in_order(_points(_members(taken.owners), taken)))
@@ -106,7 +98,7 @@ def take_points(tx: Transaction, series_ids: list[int], since: list[int], until:
     """Remove the points of one range a series, both ends included, and return them by series and time."""
     ranges = {"series_ids": series_ids, "since": since, "until": until}
     # A shared pack never changes: one that holds a wanted point is folded, and the rest is each series' own affair.
-    _fold(tx, [row.block for row in tx.rows("find_shared_blocks", **ranges)])
+    fold(tx, [row.block for row in tx.rows("find_shared_blocks", **ranges)])
     taken = tx.row("take_series_packs", **ranges)
     points = in_order(_points(_repeated(taken.owners), taken))
     order = np.argsort(series_ids)

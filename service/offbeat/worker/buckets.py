@@ -21,6 +21,7 @@ from offbeat.store.points import read_samples
 from offbeat.store.records import SAMPLE, columns_of, in_order
 from offbeat.store.series import read_series
 from offbeat.units import DAY, FAR_FUTURE, HOUR, MINUTE, WEEK, parse_step
+from offbeat.worker.faults import Quarantine
 from offbeat.worker.policies import policy_of
 
 _SPAN_A_TURN = 6 * HOUR
@@ -31,19 +32,21 @@ _JITTER = 1.1
 _MERGES = {"sum": np.nansum, "mean": np.nanmean, "min": np.nanmin, "max": np.nanmax}
 
 
-def close_buckets(engine: Engine, settings: Settings, leases: Leases) -> bool:
+def close_buckets(engine: Engine, settings: Settings, leases: Leases, quarantine: Quarantine) -> bool:
     """Whether more may be due."""
     with transaction(engine) as tx:
         if not tx.row("has_buckets").answer:
             return False
         horizon = tx.row("read_intake_horizon").horizon
-        due = tx.rows("list_due_buckets", shards=list(leases), horizon=horizon)
-    moved = False
-    for series_id, shard in due:
+        shards = dict(tx.rows("list_due_buckets", shards=list(leases), horizon=horizon))
+
+    def close(ids: list[int]) -> bool:
+        [series_id] = ids
         with transaction(engine) as tx:
-            fence(tx, {shard: leases[shard]})
-            moved |= _take_turn(tx, settings, series_id, horizon)
-    return moved
+            fence(tx, {shards[series_id]: leases[shards[series_id]]})
+            return _take_turn(tx, settings, series_id, horizon)
+
+    return sum(quarantine.run("series {} gets no buckets for now", [series_id], close) for series_id in shards) > 0
 
 
 def _take_turn(tx: Transaction, settings: Settings, series_id: int, horizon: int) -> bool:

@@ -13,6 +13,7 @@ from offbeat.store.models import save_profiles
 from offbeat.store.points import read_slots_of
 from offbeat.store.series import read_series
 from offbeat.units import DAY, machine_now
+from offbeat.worker.faults import Quarantine, is_everyones
 from offbeat.worker.fleet import Fleet, Rows
 from offbeat.worker.lessons import read_lessons_of
 
@@ -30,18 +31,20 @@ class _Wanted(NamedTuple):
     rule: Rule
 
 
-def learn_next(engine: Engine, fleet: Fleet) -> bool:
+def learn_next(engine: Engine, fleet: Fleet, quarantine: Quarantine) -> bool:
     """Whether a fit was wanted. One that gets lost here costs only time: it is run when it is needed."""
     with fleet.lock:
-        wanted = _describe(fleet, fleet.next_wanted_fits(machine_now(), _FITS_AT_ONCE))
-    if not wanted:
-        return False
-    with transaction(engine, snapshot=True) as tx:
-        histories = _read_histories(tx, wanted)
-    fits = _fit(histories)
-    with fleet.lock, transaction(engine) as tx:
-        _hand_over(tx, fleet, fits)
-    return True
+        wanted = {one.series_id: one for one in _describe(fleet, fleet.next_wanted_fits(machine_now(), _FITS_AT_ONCE))}
+
+    def fit_some(ids: list[int]) -> None:
+        with transaction(engine, snapshot=True) as tx:
+            histories = _read_histories(tx, [wanted[series_id] for series_id in ids])
+        fits = _fit(histories)
+        with fleet.lock, transaction(engine) as tx:
+            _hand_over(tx, fleet, fits)
+
+    quarantine.run("series {} could not be fitted ahead of time", wanted, fit_some)
+    return bool(wanted)
 
 
 def learn_now(tx: Transaction, fleet: Fleet, rows: Rows, deadline: float) -> None:
@@ -49,7 +52,12 @@ def learn_now(tx: Transaction, fleet: Fleet, rows: Rows, deadline: float) -> Non
     for start in range(0, len(rows), _FITS_AT_ONCE):
         if time.monotonic() < deadline:
             wanted = _describe(fleet, rows[start : start + _FITS_AT_ONCE].tolist())
-            _hand_over(tx, fleet, _fit(_read_histories(tx, wanted)))
+            try:
+                with tx.savepoint():
+                    _hand_over(tx, fleet, _fit(_read_histories(tx, wanted)))
+            except Exception as error:  # Catch-up takes these one by one, and finds the one that is at fault.
+                if is_everyones(error):
+                    raise
 
 
 def _describe(fleet: Fleet, rows: list[int]) -> list[_Wanted]:

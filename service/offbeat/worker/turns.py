@@ -6,9 +6,10 @@ import time
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
-from offbeat.store.database import CONFLICTS, Transaction, create_engine, explain, is_outage, transaction
-from offbeat.store.leases import LeaseLostError, Leases, fence
+from offbeat.store.database import CONFLICTS, Transaction, create_engine, explain, transaction
+from offbeat.store.leases import Leases, fence
 from offbeat.worker.catch_up import take_turn
+from offbeat.worker.faults import is_everyones
 
 _SECONDS_A_STINT = 2
 
@@ -29,8 +30,8 @@ def take_next_turn(engine: Engine, settings: Settings, leases: Leases | None = N
     except CONFLICTS:
         pass  # Someone changed the series meanwhile. It is still due.
     except Exception as error:
-        if not due or isinstance(error, LeaseLostError) or is_outage(error):
-            raise  # No fault of this series.
+        if not due or is_everyones(error):
+            raise
         log.exception("series %d could not catch up", due.series_id)
         with transaction(engine) as tx:
             tx.run("fail_catch_up", series_id=due.series_id, error=explain(error))

@@ -12,11 +12,11 @@ from offbeat.settings import Settings
 from offbeat.store import leases
 from offbeat.store.database import DATABASE_ERRORS, Transaction, read_now, signed, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
-from offbeat.store.packs import fold_due
 from offbeat.units import MINUTE
 from offbeat.worker.buckets import close_buckets
+from offbeat.worker.faults import Quarantine
 from offbeat.worker.fleet import Fleet
-from offbeat.worker.housekeeping import Round, retire, vacuum_inbox
+from offbeat.worker.housekeeping import Round, fold_due, retire, vacuum_inbox
 from offbeat.worker.learn import learn_next
 from offbeat.worker.policies import find_stale
 from offbeat.worker.rhythms import Rhythms
@@ -42,7 +42,8 @@ class Worker:
         self._ticked_at = time.monotonic()
         self.tick_seconds = 0.0
         self._rules_checked: Leases = {}
-        self._round = Round()
+        self.quarantine = Quarantine()
+        self._round = Round(self.quarantine)
         with transaction(engine) as tx:
             self.id = leases.register_worker(tx, kind, settings.rules_digest)
         self._unsigned_engine = engine
@@ -89,7 +90,7 @@ class Worker:
 
     def learn(self) -> bool:
         """Whether more may be waiting, as for the jobs below."""
-        return learn_next(self.engine, self.fleet)
+        return learn_next(self.engine, self.fleet, self.quarantine)
 
     def use(self, settings: Settings) -> None:
         with self.fleet.lock:
@@ -121,8 +122,7 @@ class Worker:
             return bool(tx.rows("start_relearning", shards=list(held), most=_CATCH_UPS_A_ROUND))
 
     def fold(self) -> bool:
-        with transaction(self.engine) as tx:
-            return fold_due(tx, self.leases)
+        return fold_due(self.engine, self.leases, self.quarantine)
 
     def tidy(self) -> bool:
         """Until a page of series is done. A large fleet takes many calls to go round."""
@@ -143,7 +143,7 @@ class Worker:
             pass
 
     def close_buckets(self) -> bool:
-        return close_buckets(self.engine, self.settings, self.leases)
+        return close_buckets(self.engine, self.settings, self.leases, self.quarantine)
 
     def vacuum(self) -> None:
         vacuum_inbox(self.engine, self.leases)

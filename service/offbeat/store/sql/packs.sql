@@ -2,6 +2,7 @@
 SELECT DISTINCT block FROM (
     SELECT block FROM offbeat.shared_packs
     WHERE fold_at <= now() AND (block / 64 %% 16)::smallint = ANY(%(shards)s::smallint[])
+      AND block <> ALL(%(but)s::bigint[])
     ORDER BY fold_at LIMIT %(most)s
 ) due
 

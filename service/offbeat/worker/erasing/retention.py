@@ -7,13 +7,14 @@ from functools import partial
 from offbeat.detect.classics import replay
 from offbeat.detect.schedule import MAX_GRACE
 from offbeat.settings import Policy, Settings
-from offbeat.store.database import Transaction, explain, is_outage, read_now, transaction
-from offbeat.store.leases import LeaseLostError, Leases, fence
+from offbeat.store.database import Transaction, explain, read_now, transaction
+from offbeat.store.leases import Leases, fence
 from offbeat.store.points import compact_days, read_samples
 from offbeat.store.series import Series, read_series
 from offbeat.units import DAY, FAR_PAST, day_start
 from offbeat.worker.catch_up import StoredHistory, find_window_end
 from offbeat.worker.erasing.steps import EVENTS_A_STEP, BusyError, step
+from offbeat.worker.faults import is_everyones
 from offbeat.worker.lessons import read_lessons
 from offbeat.worker.policies import basis_of, group_by_policy
 from offbeat.worker.snapshots import keep_snapshot, summary_days, usable_cut
@@ -44,8 +45,8 @@ def apply_retention(worker: Worker) -> Iterator[None]:
             except BusyError:
                 pass  # The next round takes it.
             except Exception as error:
-                if isinstance(error, LeaseLostError) or is_outage(error):
-                    raise  # No fault of this series.
+                if is_everyones(error):
+                    raise
                 log.error("series %d keeps its old samples for now: %s", series_id, explain(error))
             yield
 

@@ -5,12 +5,11 @@ import time
 from collections import deque
 from typing import Any
 
-import psycopg
-
 from offbeat.errors import OffbeatError
 from offbeat.store.database import Transaction, explain, transaction
 from offbeat.store.incidents import withdraw_incidents
-from offbeat.store.leases import LeaseLostError, fence
+from offbeat.store.leases import fence
+from offbeat.worker.faults import is_everyones
 from offbeat.worker.forecasts.incidents import ORIGIN, update_warning
 from offbeat.worker.forecasts.outlook import SLACK, Outlook, refresh_interval
 from offbeat.worker.forecasts.past import read_past
@@ -58,9 +57,9 @@ class Keeper:
     def _refresh(self, catalogue: Catalogue, wanted: Wanted, due: Any) -> None:
         try:
             self._save(catalogue, wanted, due, self._look_ahead(wanted, due.through))
-        except (LeaseLostError, psycopg.OperationalError):
-            raise  # No fault of this series.
         except Exception as error:
+            if is_everyones(error):
+                raise
             if not isinstance(error, OffbeatError):
                 log.warning("series %d has no forecast: %s", wanted.series.id, explain(error))
             self._save(catalogue, wanted, due, None, explain(error))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 from sqlalchemy import Engine
 
@@ -40,11 +41,16 @@ def check_peers(worker: Worker) -> None:
         ungrouped = open_ids - {series.id for group in groups for series, _ in group}
         end_incidents(tx, ORIGIN, dict.fromkeys(ungrouped, now), "rule changed")
         for group in groups:
-            standings = _standings(tx, group)
-            back = {series.id: s.time for (series, _), s in standings if s.is_back and series.id in open_ids}
-            end_incidents(tx, ORIGIN, back, "recovered")
-            odd = [_raised(*member, s, len(standings)) for member, s in standings if _is_odd(member[1], s, now)]
-            raise_incidents(tx, ORIGIN, odd)
+            judge = partial(_judge, tx, group, open_ids, now)
+            worker.quarantine.run_within(tx, "the peers of series {} are not compared for now", group[0][0].id, judge)
+
+
+def _judge(tx: Transaction, group: list[Member], open_ids: set[int], now: int) -> None:
+    standings = _standings(tx, group)
+    back = {series.id: s.time for (series, _), s in standings if s.is_back and series.id in open_ids}
+    end_incidents(tx, ORIGIN, back, "recovered")
+    odd = [_raised(*member, s, len(standings)) for member, s in standings if _is_odd(member[1], s, now)]
+    raise_incidents(tx, ORIGIN, odd)
 
 
 def _candidates(engine: Engine, settings: Settings) -> Iterable[Series]:
