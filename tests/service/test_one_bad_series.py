@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from offbeat.rules import Rule
 from offbeat.store.packs import BLOCK_SERIES
 from offbeat.units import HOUR, MINUTE
 from offbeat.worker import faults, housekeeping
@@ -22,6 +23,26 @@ def refuse(service, table, condition, change="INSERT"):
 
 def series_in(service, table):
     return {row.series_id for row in service.sql(f"SELECT series_id FROM offbeat.{table}")}
+
+
+def test_a_series_that_fails_the_tick_is_set_aside_and_the_others_are_scored_and_told(service, receiver, caplog):
+    service.configure("[[rule]]\nmax = 500")
+    times, values = daily(2)
+    values[-3] = 900
+    for part in (slice(-4), slice(-4, -3), slice(-3, -2), slice(-2, -1), slice(-1, None)):
+        if part.start == -3:
+            mend = refuse(service, "incident_records", "NEW.series_id = 1")
+        for metric in ("bad", "good"):
+            service.insert(metric, times[part], values[part], live=True)
+        service.work()
+    service.assert_equals_backtest("good", times, values, Rule().updated({"max": 500}))
+    assert receiver.accepted[0]["commonLabels"]["metric"] == "good"
+    assert service.sql("SELECT status FROM offbeat.series WHERE id = 1") == [("catch-up failed",)]
+    assert caplog.text.count("a tick failed twice") == 1
+    service.sql(mend)
+    service.sql("UPDATE offbeat.catch_ups SET next_turn_at = now()")
+    service.work()
+    service.assert_equals_backtest("bad", times, values, Rule().updated({"max": 500}))
 
 
 def test_compaction_goes_on_to_its_neighbours_and_later_pages_and_comes_back_to_it(service, monkeypatch, caplog):

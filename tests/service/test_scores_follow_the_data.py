@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 
 from offbeat.detect.model import new_models
@@ -205,6 +206,9 @@ def test_a_lost_model_is_rebuilt_from_the_points(service, damage):
 
 
 def test_a_tick_that_fails_leaves_no_trace(service, monkeypatch):
+    def deadlock(*_):
+        raise psycopg.errors.DeadlockDetected
+
     times, values = daily(2)
     service.insert("load", times[:-5], values[:-5])
     service.work()
@@ -213,8 +217,8 @@ def test_a_tick_that_fails_leaves_no_trace(service, monkeypatch):
     service.insert("load", times[-4:], values[-4:])
     service.insert("new", times[0], 1.0)
     with monkeypatch.context() as patch:
-        patch.setattr(tick, "record_incidents", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
+        patch.setattr(tick, "record_incidents", deadlock)
+        with pytest.raises(psycopg.errors.DeadlockDetected):
             service.worker.tick()
     service.work()
     service.assert_equals_backtest("load", times, values)

@@ -28,7 +28,7 @@ def is_everyones(error: Exception) -> bool:
     return isinstance(error, LeaseLostError) or is_outage(error)
 
 
-def _complain(what: str, error: Exception) -> None:
+def complain(what: str, error: Exception) -> None:
     log.error("%s: %s", what, explain(error), exc_info=not isinstance(error, (OffbeatError, *DATABASE_ERRORS)))
 
 
@@ -55,7 +55,7 @@ class FaultLog:
                 self._note_outage(explain(error), started)
             elif self._faults.get(job) != explain(error):
                 self._faults[job] = explain(error)
-                _complain(f"{job} failed, and will be tried again", error)
+                complain(f"{job} failed, and will be tried again", error)
         else:
             if self._faults.pop(job, None):
                 log.info("%s works again", job)
@@ -108,7 +108,7 @@ class Quarantine:
                 raise
             if len(free) == 1:
                 self._until[complaint][free[0]] = time.monotonic() + _SECONDS_SET_ASIDE
-                _complain(complaint.format(free[0]), error)
+                complain(complaint.format(free[0]), error)
                 return False
         half = len(free) // 2
         return self.run(complaint, free[:half], work) | self.run(complaint, free[half:], work)

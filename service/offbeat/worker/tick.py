@@ -38,8 +38,16 @@ class Ticked(NamedTuple):
 
 
 def tick(
-    tx: Transaction, fleet: Fleet, rhythms: Rhythms, settings: Settings, leases: Leases, seconds_for_fits: float
+    tx: Transaction,
+    fleet: Fleet,
+    rhythms: Rhythms,
+    settings: Settings,
+    leases: Leases,
+    seconds_for_fits: float,
+    *,
+    loads_models: bool,
 ) -> Ticked:
+    """The samples of a series whose model is not in memory go to catch-up."""
     if not tx.row("has_work_for_tick", shards=list(leases)).answer:
         return Ticked()
     fence(tx, leases)
@@ -51,7 +59,8 @@ def tick(
     rhythms.note(drained)
     arrivals = np.concatenate([returned, drained])
     behind = read_behind(tx, leases)
-    restore(tx, fleet, np.setdiff1d(arrivals["series_id"][fleet.rows_of(arrivals["series_id"]) < 0], behind))
+    if loads_models:
+        restore(tx, fleet, np.setdiff1d(arrivals["series_id"][fleet.rows_of(arrivals["series_id"]) < 0], behind))
 
     arrivals, replaced = keep_latest(set_events_aside(tx, fleet, settings, arrivals))
     reject_replaced(tx, replaced)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
+import psycopg
 from sqlalchemy import Engine
 
 from offbeat.settings import Settings
@@ -14,7 +15,7 @@ from offbeat.store.database import DATABASE_ERRORS, Transaction, read_now, signe
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.units import MINUTE
 from offbeat.worker.buckets import close_buckets
-from offbeat.worker.faults import Quarantine
+from offbeat.worker.faults import Quarantine, complain, is_everyones
 from offbeat.worker.fleet import Fleet
 from offbeat.worker.housekeeping import Round, fold_due, retire, vacuum_inbox
 from offbeat.worker.learn import learn_next
@@ -71,12 +72,29 @@ class Worker:
 
     def tick(self) -> Ticked:
         started = time.monotonic()
-        with self._changing_models() as tx:
-            ticked = tick(tx, self.fleet, self.rhythms, self.settings, self.leases, SECONDS_FOR_FITS[self.kind])
+        ticked = self._tick_or_hand_to_catch_up()
         self._ticked_at = time.monotonic()
         if any(ticked):
             self.tick_seconds = self._ticked_at - started
         return ticked
+
+    def _tick_or_hand_to_catch_up(self) -> Ticked:
+        """One series can fail the tick for all. Catch-up is far slower, but it takes each series apart."""
+        for is_second_try in (False, True):
+            try:
+                return self._tick(loads_models=True)
+            except Exception as error:
+                if is_everyones(error) or isinstance(error, (psycopg.OperationalError, MemoryError)):
+                    raise  # Such as a time-out or a deadlock, which no series is to blame for.
+                if is_second_try:
+                    ticked = self._tick(loads_models=False)
+                    complain("a tick failed twice, so its samples went to catch-up", error)
+        return ticked
+
+    def _tick(self, *, loads_models: bool) -> Ticked:
+        with self._changing_models() as tx:
+            seconds = SECONDS_FOR_FITS[self.kind]
+            return tick(tx, self.fleet, self.rhythms, self.settings, self.leases, seconds, loads_models=loads_models)
 
     @contextmanager
     def _changing_models(self) -> Iterator[Transaction]:
