@@ -90,5 +90,5 @@ def check_messages(attempts, incidents):
 def check_service(own_exits, logs):
     return [
         *own_exits,
-        *_some("tracebacks are in the logs", re.findall(r"(.*)\nTraceback \(most recent", logs)),
+        *_some("tracebacks are in the logs", re.findall(r"(.*)\n *Traceback \(most recent", logs)),
     ]

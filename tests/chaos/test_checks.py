@@ -1,10 +1,13 @@
 """Each check of the harness passes on a sound run, and fails on the damage that it is there to find."""
 
 import copy
+import logging
+import sys
 
 import pandas as pd
 import pytest
 
+from offbeat.cli.logs import PlainFormatter
 from offbeat.units import MINUTE
 from tests.chaos.checks import check_messages, check_samples, check_scores, check_service, read_stored
 from tests.support.series import daily
@@ -66,7 +69,11 @@ def test_the_checks_of_messages(run):
 
 def test_the_checks_of_the_service():
     assert check_service([], "tick failed, and will be tried again\n") == []
-    assert_finds("tick failed", check_service([], "tick failed\nTraceback (most recent call last):\n"))
+    try:
+        int("")
+    except ValueError:
+        logged = logging.makeLogRecord({"msg": "tick failed", "exc_info": sys.exc_info()})
+    assert_finds("tick failed", check_service([], PlainFormatter().format(logged)))
     assert_finds("by itself", check_service(["offbeat up ended by itself"], ""))
     with pytest.raises(StuckError, match="scoring"):
         wait_for("scoring", lambda: False, 0.01)

@@ -18,6 +18,7 @@ from offbeat.store.embedded import embedded_postgres
 from offbeat.store.embedded.programs import find_programs
 from offbeat.store.inbox import submit
 from offbeat.worker import faults
+from tests.support.clock import start_clock
 from tests.support.relay import Relay
 from tests.support.series import END
 from tests.support.service import running
@@ -86,6 +87,13 @@ def test_a_connection_to_a_read_only_server_is_not_kept(service):
             assert tx.row("is_writable").answer is (state == "off")
 
 
+def test_of_several_hosts_none_that_is_read_only_is_taken(service):
+    host = service.connection.info.host
+    service.sql(f"ALTER DATABASE {service.connection.info.dbname} SET default_transaction_read_only = on")
+    with pytest.raises(DATABASE_ERRORS, match="session is read-only"):
+        create_engine(make_conninfo(service.url, host=f"{host},{host}")).connect()
+
+
 @pytest.mark.parametrize(("default", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
 def test_a_commit_is_durable_whatever_the_servers_default(service, default, used):
     service.sql(f"ALTER DATABASE {service.connection.info.dbname} SET synchronous_commit = {default}")
@@ -110,6 +118,7 @@ def test_ids_that_a_restored_database_hands_out_again_mix_no_series_up(service, 
         push("forgotten", 1)
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
         admin.execute(f"ALTER DATABASE {name}_before RENAME TO {name}")
+        start_clock(admin, name)
     service.connection = psycopg.connect(service.url, autocommit=True)
     push("new", 2)
     push("forgotten", 3)

@@ -103,7 +103,8 @@ def test_a_worker_that_freezes_in_a_transaction_loses_it_and_its_shards(service,
     assert len(other.leases) == SHARD_COUNT
 
 
-def test_a_frozen_process_that_is_no_worker_gets_longer_and_a_users_session_is_spared(service, monkeypatch):
+@pytest.mark.parametrize("name", ["offbeat", "offbeat worker 1"])
+def test_a_transaction_that_no_heartbeat_gives_away_gets_longer_and_a_users_is_spared(service, monkeypatch, name):
     worker = service.new_worker("resident")
     monkeypatch.setattr(leases, "LEASE_SECONDS", 0)
 
@@ -111,7 +112,7 @@ def test_a_frozen_process_that_is_no_worker_gets_longer_and_a_users_session_is_s
         leases.end_frozen_transactions(worker.engine, worker.id)
         return service.sql("SELECT FROM pg_locks WHERE relation = 'offbeat.acks'::regclass AND pid = %s", pid)
 
-    with psycopg.connect(service.url) as user, closing(psycopg.connect(service.url, application_name="offbeat")) as own:
+    with psycopg.connect(service.url) as user, closing(psycopg.connect(service.url, application_name=name)) as own:
         pid = own.info.backend_pid
         for connection in (user, own):
             connection.execute("TABLE offbeat.acks")
