@@ -241,3 +241,17 @@ def test_a_column_that_starts_late_is_not_dropped_in_silence(read, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 20)
     [series] = read(CLEAN.replace("sales", "sales,refunds") + "2024-02-02,1,1\n")
     assert series.notes == ("Did not use the column refunds, which is empty at first; see --value and --by.",)
+
+
+def test_a_fraction_after_a_comma_and_a_minus_after_a_number(read):
+    [series] = read(
+        "time;value\n02.01.2024 00:00:01,250;1.234,5-\n02.01.2024 00:00:02,000001;7-\n",
+        time_format="%d.%m.%Y %H:%M:%S,%f",
+    )
+    assert (series.times % 10**7).tolist() == [1_250_000, 2_000_001]
+    assert series.values.tolist() == [-1234.5, -7]
+
+
+def test_metrics_that_look_alike_are_pointed_out(read):
+    first, _ = read("time,metric,value\n2024-01-01,cpu,1\n2024-01-02,CPU,2\n")
+    assert "Kept 'cpu' and 'CPU' in the column metric as separate series" in first.notes[0]

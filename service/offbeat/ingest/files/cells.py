@@ -16,7 +16,7 @@ DATE = (
     rf"(?:\d{{1,4}}(?:st|nd|rd|th)?[-/. ]*)?(?:{_MONTH})[a-z]*[-/., ]+\d)"
 )
 CLOCK = r"(?i)^\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?$"
-NUMBER = r"(?i)^[-+−($€£¥₹ ]*(?:[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?[%$€£¥₹) ]*|nan|inf|infinity|true|false|on|off)$"  # noqa: RUF001
+NUMBER = r"(?i)^[-+−($€£¥₹ ]*(?:[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?[-%$€£¥₹) ]*|nan|inf|infinity|true|false|on|off)$"  # noqa: RUF001
 _SAMPLE_ROWS = 40
 
 Kind = Literal["date", "clock", "number", "text", "empty"]

@@ -16,7 +16,7 @@ class Identities:
 
     def __init__(self, layout: Layout, stem: str, metric: str | None, tally: Tally) -> None:
         self._layout, self._stem, self._metric, self._tally = layout, stem, metric, tally
-        self._spellings: dict[str, dict[str, str]] = {name: {} for name in layout.by}
+        self._spellings: dict[str, dict[str, str]] = {name: {} for name in (layout.metric, *layout.by) if name}
         self.of = cache(self._identify)
 
     def _identify(self, key: tuple[object, ...], column: str) -> tuple[str, dict[str, str]]:

@@ -72,11 +72,11 @@ class NumberReader:
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    """Without currency and percent signs, and with an accountant's brackets as a minus."""
+    """Without currency and percent signs, and with an accountant's brackets or trailing minus as a leading one."""
     text = (
         tidied(cells).str.to_lowercase().str.replace_many({"−": "-", "true": "1", "false": "0", "on": "1", "off": "0"})
     )
-    return text.str.replace_all(r"\s*[%$€£¥₹]\s*", "").str.replace(r"^\((.+)\)$", "-$1")
+    return text.str.replace_all(r"\s*[%$€£¥₹]\s*", "").str.replace(r"^\((.+)\)$|^(\d.*)-$", "-$1$2")
 
 
 def _parse(text: pl.Series, mark: str) -> pl.Series:

@@ -122,7 +122,10 @@ def _from_pattern(text: pl.Series, pattern: str) -> pl.DataFrame:
         text, pattern = text + ":00", f"{pattern}:%M"
     elif pattern in ("%Y", "%Y%m"):
         text, pattern = text + ("0101" if pattern == "%Y" else "01"), "%Y%m%d"
-    return _from_datetimes(text.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False))
+    # To Polars, a bare %f counts nanoseconds: it would take the ,123 of a log for 123 of them.
+    widths = {pattern.replace(".%f", "%.f").replace("%f", f"%{digits}f") for digits in (3, 6, 9)}
+    readings = (text.str.to_datetime(each, time_unit="us", strict=False) for each in sorted(widths))
+    return _from_datetimes(pl.select(pl.coalesce(readings)).to_series())
 
 
 def _as_numbers(cells: pl.Series) -> pl.Series:
