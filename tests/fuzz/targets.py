@@ -6,24 +6,36 @@ A target may raise OffbeatError, with one line. Anything else is a fault.
 import gzip
 import json
 import tempfile
-from contextlib import suppress
+from argparse import Namespace
+from contextlib import nullcontext, suppress
+from datetime import UTC
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qsl
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from google.protobuf import json_format
+from starlette.requests import Request
 
 from offbeat.alerts.silences import parse_window
+from offbeat.cli.time_range import time_range
 from offbeat.errors import OffbeatError
 from offbeat.ingest.batch import MAX_KEY_BYTES
 from offbeat.ingest.files import FileOptions, read_file
 from offbeat.ingest.files.dates import parse_date
+from offbeat.ingest.sources import open_reader
+from offbeat.ingest.sources.time_columns import time_column
 from offbeat.ingest.wire import json_samples, otlp
 from offbeat.ingest.wire.compression import decompress
 from offbeat.ingest.wire.influx import LineProtocolReader
 from offbeat.ingest.wire.prometheus import RemoteWriteReader
 from offbeat.selectors import METRIC_LABEL, parse_selector, series_name
-from offbeat.settings import channel_urls, load_settings
-from offbeat.units import DAY, parse_duration, parse_step
+from offbeat.settings import Settings, channel_urls, load_settings
+from offbeat.settings.sources import read_sources
+from offbeat.units import DAY, HOUR, parse_duration, parse_step, to_datetime
+from offbeat.web import access
+from offbeat.web.pages.windows import asked_for
 from tests.push import wire
 
 TARGETS = {}  # By name: the function, its first inputs, and its share of the runs, which is small for a slow one.
@@ -159,6 +171,48 @@ def channel_url(data):
     channel_urls.read_channel_url(text_of(data))
 
 
+@target("2026-01-31", "2026-01-31T08:00:00.5+01:00", "7d", share=0.5)
+def time_option(data):
+    since, until = time_range(Namespace(since=None, until=text_of(data)), ZoneInfo("Pacific/Chatham"))
+    assert since <= until
+
+
+@target("2026-01-31", "2026-01-31 08:00:00+01:00", "1700000000250.5", share=0.5)
+def source_time(data):
+    cell = text_of(data)
+    with suppress(ValueError):
+        cell = float(cell)
+    assert abs(time_column("at", cell, ZoneInfo("Pacific/Chatham"), UTC).micros(cell)) < 2**63
+
+
+@target("from=1700000000000&to=1700000060000", "range=7d", share=0.5)
+def chart_address(data):
+    series = SimpleNamespace(first_time=0, last_time=DAY, step_micros=None)
+    window = asked_for(dict(parse_qsl(data.decode("latin-1"))), series)
+    assert to_datetime(window.since) < to_datetime(window.until)
+
+
+@target("u=a&p=b\nBasic YTpi\n[::1]:8470\nhttp://localhost", "\nToken a:b\nlocalhost\nnull\nsame-site", share=0.5)
+def request_head(data):
+    query, *values = data.split(b"\n")
+    headers = list(zip((b"authorization", b"host", b"origin", b"sec-fetch-site"), values, strict=False))
+    scope = {"type": "http", "method": "POST", "path": "/write", "query_string": query, "headers": headers}
+    assert access._refusal(Request(scope), Settings(token="never guessed")).status_code == 401
+    access._refusal(Request(scope), Settings())
+
+
+RESULTS = [{"metric": {"__name__": "up", "job": "a"}, "values": [[0, "1.5"], [3600, "NaN"], [7200, "2"]]}, {}]
+[PROMQL] = read_sources([{"metric": "m", "url": "http://h", "promql": "up", "step": "1h", "gaps": "zero"}])
+
+
+@target(json.dumps({"status": "success", "data": {"result": RESULTS}, "warnings": ["PromQL: a"]}), share=0.5)
+def promql_answer(data):
+    reader = open_reader(PROMQL, "UTC")
+    reader._client, reader._post = nullcontext, lambda *_: (200, data)
+    for samples in reader.read(0, 3 * HOUR, {}).values():
+        assert (np.diff(samples.times) > 0).all()
+
+
 def in_a_file(ending, data, read):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, f"input.{ending}")).write_bytes(data)
@@ -178,8 +232,9 @@ def settings(data):
     in_a_file("toml", data, lambda path: load_settings({"config": path}, {"A": "a"}))
 
 
-def check_file(ending, data):
-    for series in in_a_file(ending, data, lambda path: read_file(path, FileOptions(timezone="Europe/Berlin"))):
+def check_file(ending, data, **given):
+    options = FileOptions(timezone="Europe/Berlin", **given)
+    for series in in_a_file(ending, data, lambda path: read_file(path, options)):
         assert (np.diff(series.times) > 0).all()
         assert np.isfinite(series.values).all()
         assert "/" not in series.name
@@ -200,3 +255,9 @@ def csv_file(data):
 @target(f"[{SAMPLES[0]}]", f"{SAMPLES[0]}\n{SAMPLES[0]}", '[{"time": 1700000000, "v": "1,5"}]', share=0.02)
 def json_file(data):
     check_file("json", data)
+
+
+@target("%d/%b/%Y:%H:%M:%S.%f %z\n31/Jan/2026:08:00:00.5 +0100", "excel\n45000.5", "%Y%m%d%H\n2026013108", share=0.02)
+def time_format(data):
+    pattern, _, cell = data.partition(b"\n")
+    check_file("csv", b"time,value\n%b,1\n" % cell, time_format=text_of(pattern))
