@@ -33,7 +33,6 @@ def chart_data(chart: Chart) -> dict[str, Any]:
         "spans": [[*pair, span.colour] for pair, span in zip(ends, chart.spans, strict=True)],
         "dated": chart.timezone is not None,
         "xTitle": _as_text(chart.x_title),
-        "yTitle": _as_text(chart.y_title),
     }
 
 

@@ -80,7 +80,6 @@ class Chart:
     title: str = ""
     timezone: str | None = None
     x_title: str = ""
-    y_title: str = ""
     spans: Sequence[Span] = ()
     height_pixels: int = 320
     half_width: bool = False  # Two such charts stand side by side where there is room.

@@ -42,8 +42,8 @@ class Plot extends Chart {
     layout.legend.traceorder = "normal";
     layout.showlegend &&= innerWidth > 600 || this.element.matches(".small"); // It would take half a phone's chart.
     layout.margin = { ...layout.margin, l: 52, b: 38 };
-    // An empty title still takes room, and would push each chart's axis out by a different amount.
-    for (const axis of [layout.xaxis, layout.yaxis]) delete axis.title;
+    // An empty title still takes room.
+    delete layout.xaxis.title;
     return layout;
   }
 }

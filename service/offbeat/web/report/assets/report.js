@@ -168,8 +168,8 @@ export class Chart {
   }
 
   layout() {
-    const { dated, traces, spans, xTitle, yTitle } = this.data;
-    const axis = (text) => ({ title: { text, standoff: 8 }, gridcolor: shade("rule"), zeroline: false, automargin: true });
+    const { dated, traces, spans, xTitle } = this.data;
+    const axis = { gridcolor: shade("rule"), zeroline: false, automargin: true };
     const overTime = traces.some((trace) => trace.kind === "line") && dated;
     const legend = traces.length > 1;
     return {
@@ -184,7 +184,8 @@ export class Chart {
       hoverlabel: { bgcolor: shade("card"), bordercolor: shade("rule"), font: { color: shade("text") }, namelength: -1 },
       bargap: 0.15,
       xaxis: {
-        ...axis(xTitle),
+        ...axis,
+        title: { text: xTitle, standoff: 8 },
         type: this.named ? "category" : dated ? "date" : "linear",
         showgrid: false,
         showline: true,
@@ -195,7 +196,7 @@ export class Chart {
         ...(this.view ? { range: this.view.map(this.place) } : { autorange: true }),
       },
       yaxis: {
-        ...axis(yTitle),
+        ...axis,
         fixedrange: true,
         autorange: true,
         ticklabelstandoff: 6,
