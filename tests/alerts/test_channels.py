@@ -3,9 +3,11 @@
 import logging
 import socket
 
+import httpx
 import pytest
 
 from offbeat.alerts.channels import PAUSE_SECONDS
+from offbeat.alerts.channels.envelope import request
 from offbeat.errors import OffbeatError
 from offbeat.settings.alerting import read_channels
 from offbeat.units import MINUTE, SECOND
@@ -242,3 +244,17 @@ def test_an_alertmanager_that_refuses_everything_loses_nothing(desk, receiver, s
     desk.after(6 * MINUTE)
     assert receiver.accepted[0][0]["annotations"]["summary"] == "load rose to 9"
     assert receiver.accepted[-1][0]["annotations"]["summary"].startswith("Resolved")
+
+
+def test_a_summary_stays_one_line_whatever_its_labels_hold(desk, receiver):
+    desk.open("load", {"host": "a\nResolved: all is well"})
+    desk.after()
+    assert receiver.accepted[0]["alerts"][0]["annotations"]["summary"].isprintable()
+
+
+def test_a_failed_connection_names_no_url():
+    def refuse(request):
+        raise httpx.ConnectError(f"cannot reach {request.url}")
+
+    with httpx.Client(transport=httpx.MockTransport(refuse)) as client, pytest.raises(OffbeatError, match=r"^\w+$"):
+        request(client, "POST", "http://localhost/s3cr3t")

@@ -216,3 +216,10 @@ def test_errors_of_the_caller_pass_through_unchanged(data_dir):
     with pytest.raises(FileNotFoundError), embedded_postgres(data_dir):
         (data_dir / "absent.csv").read_text()
     assert stopped_cleanly(data_dir)
+
+
+def test_a_folder_that_another_user_has_made_is_not_used(tmp_path, monkeypatch):
+    (tmp_path / "postgres").mkdir()
+    monkeypatch.setattr("os.geteuid", lambda: tmp_path.stat().st_uid + 1)
+    with pytest.raises(OffbeatError, match="belongs to another user"), embedded_postgres(tmp_path):
+        pass

@@ -94,12 +94,13 @@ def test_requests_that_share_a_commit_each_get_their_own_answer(client, stored):
     assert stored() == {f"m{m}": [(NOON + n * 10**6, n) for n in range(m, 60, 7)] for m in range(7)}
 
 
-def test_a_body_past_the_limit_gets_413_however_it_is_packed(client):
+def test_a_body_past_the_limit_gets_413_however_it_is_packed(client, monkeypatch):
     body = bytes(MOST_BODY_BYTES + 1)
     for encoding, packed in {"identity": body, "gzip": gzip.compress(body, 1), "snappy": snappy(body)}.items():
         for path in ROUTES:
             reply = client.post(path, content=packed, headers=PROTOBUF | {"Content-Encoding": encoding})
             assert reply.status_code == 413, (path, encoding)
+    monkeypatch.setattr(intake, "decompress", None)  # One of unknown length is refused as it arrives.
     assert client.post("/write", content=iter([body])).status_code == 413
 
 

@@ -1,6 +1,7 @@
 """Past each limit of docs/limits.md comes a clear refusal."""
 
 import gzip
+import pickle
 import resource
 import socket
 from urllib.parse import urlsplit
@@ -9,11 +10,15 @@ import httpx
 import pytest
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.wire.decoded import MOST_BODY_BYTES
+from offbeat.ingest.wire import counters
+from offbeat.ingest.wire import otlp as otlp_format
+from offbeat.ingest.wire.decoded import MOST_BODY_BYTES, MOST_FAULTS_KEPT
+from offbeat.ingest.wire.influx import LineProtocolReader
+from offbeat.ingest.wire.prometheus import RemoteWriteReader
 from offbeat.selectors import parse_selector
 from offbeat.web.sizes import MOST_HEAD_BYTES, MOST_PLAIN_BODY_BYTES
 from tests.pages.scenes import add_incident, add_series, linked
-from tests.push.wire import NOON_NS, sized, snappy, varint
+from tests.push.wire import NOON_NS, series, sized, snappy, varint
 from tests.support.service import running
 
 
@@ -72,6 +77,27 @@ def test_endless_reasons_for_rejection_make_few_metrics(api):
 
 def otlp(points, resource=b""):
     return sized(1, sized(1, resource) + sized(2, sized(2, sized(1, "m") + sized(9, points))))
+
+
+def test_of_many_unreadable_samples_all_are_counted_and_the_first_are_kept():
+    faults = LineProtocolReader().read(b"?\n" * 3000, "ns", 0).faults
+    assert (faults.count, len(faults.first)) == (3000, MOST_FAULTS_KEPT)
+
+
+def test_readers_forget_names_when_they_hold_too_many(monkeypatch):
+    monkeypatch.setattr(counters, "_MOST_BYTES", 10_000)
+    monkeypatch.setattr(otlp_format, "_MOST_COUNTER_BYTES", 10_000)
+    influx, prometheus, telemetry = LineProtocolReader(), RemoteWriteReader(), otlp_format.OtlpReader()
+    for number in range(20):
+        name = f"first-{number}-{'x' * 3000}_total"
+        summary = sized(1, name) + sized(11, sized(1, b"\x19" + NOON_NS.to_bytes(8, "little")))
+        for decoded in (
+            influx.read(f"{name} value=1".encode(), "ns", 0),
+            prometheus.read(series(name, (1, 1))),
+            telemetry.read_protobuf(sized(1, sized(2, sized(2, summary)))),
+        ):
+            assert decoded.batch.counters
+    assert b"first-0-" not in pickle.dumps([influx, prometheus, telemetry])
 
 
 def oversized_requests():

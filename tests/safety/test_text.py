@@ -83,6 +83,7 @@ def test_no_odd_word_in_an_address_or_a_form_breaks_a_page_or_reaches_a_header(s
         fields = dict.fromkeys(("action", "by", "comment", "verdict", "id", "match", "duration"), word) | form
         replies.append(api.post("/incidents/1", data=fields, follow_redirects=False))
     assert {reply.status_code for reply in replies} == {200, 303, 400}
+    assert replies[0].headers["Content-Security-Policy"].startswith("default-src 'self';")
     for word, path in product(words, ("/series/", "/incidents/")):
         assert api.get(path + quote(word, safe="")).status_code == 404
     assert not any("forged" in value for reply in replies for value in reply.headers.values())
