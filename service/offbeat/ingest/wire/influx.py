@@ -9,12 +9,13 @@ from offbeat.ingest.wire.decoded import Collector, Decoded, checked_key
 
 NANOSECONDS = {"n": 1, "ns": 1, "u": 10**3, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 
+# A possessive group that can fail halfway is atomic too: Debian 12's Python, 3.11.2, would keep the half.
 _NAME = rb"(?:[^\\ ,=\n]++|\\[ ,=]?+)++"
-_TEXT = rb'"(?:[^"\\]++|\\[\s\S])*+"'  # It may hold line breaks.
+_TEXT = rb'"(?>[^"\\]++|\\[\s\S])*+"'  # It may hold line breaks.
 _FIELD = rb'%b=(?:%b|[^ ,"\r\n]++)' % (_NAME, _TEXT)
-_POINT = rb"((?:[^\\ \n]++|\\ ?+)++) ++(%b(?:,%b)*+)(?: ++(-?[0-9]{1,19}+))?" % (_FIELD, _FIELD)
+_POINT = rb"((?:[^\\ \n]++|\\ ?+)++) ++(%b(?>,%b)*+)(?: ++(-?[0-9]{1,19}+))?" % (_FIELD, _FIELD)
 _LINES = re.compile(rb"\s*+(?:#.*+|%b[ \t\r]*+(?=\n|\Z)|(.++)|\Z)" % _POINT)
-_FLOAT = rb"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+"
+_FLOAT = rb"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?>[eE][-+]?[0-9]++)?+"
 _FIELDS = re.compile(rb"(%b)=(?:(%b)[iu]?|%b|([^,]++))(?:,|\Z)" % (_NAME, _FLOAT, _TEXT))
 _BOOLEANS = dict.fromkeys(b"t T true True TRUE".split(), 1.0) | dict.fromkeys(b"f F false False FALSE".split(), 0.0)
 _COMMA = re.compile(r"(?<!\\),")
