@@ -38,7 +38,7 @@ class _Schedule:
         executors = {"default": ThreadPoolExecutor(20), "rewriting": ThreadPoolExecutor(1)}
         defaults = {"misfire_grace_time": None}
         self._scheduler = BackgroundScheduler(executors=executors, job_defaults=defaults, timezone=UTC)
-        self._stopping = threading.Event()
+        self.stopping = threading.Event()
         self._waking = threading.Lock()
         self.at_exit = ExitStack()
         self._faults = faults
@@ -56,7 +56,7 @@ class _Schedule:
         self._busy_at = time.monotonic() if is_busy else self._busy_at
         should_rest = time.monotonic() - self._busy_at > _REST_AFTER_SECONDS
         with self._waking:
-            if should_rest != self._is_resting and not self._stopping.is_set():
+            if should_rest != self._is_resting and not self.stopping.is_set():
                 self._is_resting = should_rest
                 for name in _MAY_REST:
                     seconds = _RESTING_SECONDS if should_rest else self._usual_seconds[name]
@@ -65,13 +65,13 @@ class _Schedule:
     def wake(self, name: str) -> None:
         # Not during shutdown, which holds the scheduler's lock while it waits for the jobs.
         with self._waking:
-            if not self._stopping.is_set() and (job := self._scheduler.get_job(name)):
+            if not self.stopping.is_set() and (job := self._scheduler.get_job(name)):
                 job.modify(next_run_time=datetime.now(UTC))
 
     def _run(self, name: str, job: Callable[[], object], shares_thread: bool) -> None:
         started = time.monotonic()
         with self._faults.watching(name):
-            while not self._stopping.is_set() and job() is True:
+            while not self.stopping.is_set() and job() is True:
                 if shares_thread and time.monotonic() - started > _SECONDS_A_RUN:
                     threading.Timer(0.01, self.wake, (name,)).start()  # A job that is running can't be woken.
                     break
@@ -83,7 +83,7 @@ class _Schedule:
             yield
         finally:
             with self._waking:
-                self._stopping.set()
+                self.stopping.set()
             with self.at_exit:
                 self._scheduler.shutdown()
 
@@ -140,7 +140,7 @@ def _running_all_jobs(
             return ticked.more_waits
 
         def catch_up() -> bool:
-            if worked := worker.catch_up():
+            if worked := worker.catch_up(schedule.stopping.is_set):
                 schedule.wake("deliver")
                 schedule.wake("tick")
             return worked

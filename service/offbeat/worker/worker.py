@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -119,9 +119,9 @@ class Worker:
             self.settings = settings
         self.beat()  # At once, so that no other process goes on catching up under the old rules.
 
-    def catch_up(self) -> bool:
+    def catch_up(self, is_stopping: Callable[[], bool] = lambda: False) -> bool:
         held, turns = self.leases, 0
-        while turns < _CATCH_UPS_A_ROUND and take_next_turn(self.engine, self.settings, held):
+        while turns < _CATCH_UPS_A_ROUND and not is_stopping() and take_next_turn(self.engine, self.settings, held):
             turns += 1
         # An import may not have the service's rules, so it touches only what it must.
         return (self.kind != "import" and self._relearn_more(held)) or turns > 0
