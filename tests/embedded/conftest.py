@@ -8,11 +8,13 @@ import offbeat
 
 COMMAND = """
 import os
+import signal
 import sys
 from pathlib import Path
 import psycopg
 from offbeat.store.embedded import embedded_postgres
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # `make test &` hands it down as ignored.
 with embedded_postgres(Path(sys.argv[1])) as url, psycopg.connect(url) as connection:
     if "fork" in sys.argv and os.fork() == 0:
         sys.stdin.read()

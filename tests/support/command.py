@@ -2,8 +2,10 @@
 
 import io
 import signal
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
+from unittest.mock import patch
 
 from offbeat.cli.main import main
 
@@ -18,7 +20,7 @@ def offbeat(*words):
     out, errors = io.StringIO(), io.StringIO()
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        with redirect_stdout(out), redirect_stderr(errors):
+        with redirect_stdout(out), redirect_stderr(errors), patch("os._exit", sys.exit):
             main([str(word) for word in words])
     except SystemExit as end:
         status, said = (1, end.code + "\n") if isinstance(end.code, str) else (end.code or 0, "")

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from offbeat.settings import Settings
@@ -44,8 +44,6 @@ class HttpProcess:
         while True:
             with suppress(BrokenPipeError):
                 self._go.send((url, settings))
-            # Not join alone: once polars has hooked SIGINT, the system restarts that call and Python never hears.
-            wait([self._process.sentinel])
             self._process.join()
             # A signal to all processes, which may have reached that one first, is no fault.
             time.sleep(max(self._started_at + _SECONDS_BETWEEN_STARTS - time.monotonic(), 0.1))

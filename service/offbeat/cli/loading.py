@@ -1,6 +1,7 @@
 """Imports without the garbage collector, which would find nothing and take a fifth of their time."""
 
 import gc
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,3 +15,5 @@ def loading() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        # polars hooks Ctrl-C so that the system restarts whatever was waiting, and Python would hear only after that.
+        signal.siginterrupt(signal.SIGINT, True)

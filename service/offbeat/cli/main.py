@@ -3,8 +3,10 @@
 import argparse
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -73,4 +75,6 @@ def main(words: Sequence[str] | None = None) -> NoReturn:
     except OffbeatError as error:
         sys.exit(f"offbeat: {error}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(130)  # All has been unwound, and an ordinary exit would wait for the threads that are still at work.

@@ -68,7 +68,7 @@ class Processes:
 
     def close(self) -> None:
         self._is_closed = True
-        self._executor.shutdown(cancel_futures=True)
+        self._executor.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager
