@@ -1,13 +1,16 @@
 from argparse import Namespace
 
 import numpy as np
+import pytest
 
 from offbeat.cli import demo_command
 from offbeat.cli.options import settings_from
 from offbeat.demo import stream
 from offbeat.demo.signals import SIGNALS
-from offbeat.units import MINUTE, to_micros
+from offbeat.units import DAY, MINUTE, to_micros
 from offbeat.worker.signals.no_data import SilenceWatch
+from tests.support.clock import NOW
+from tests.support.series import backtest
 
 
 def test_the_demo_forecasts_its_own_series_unless_a_rule_says_otherwise(monkeypatch, tmp_path):
@@ -37,3 +40,12 @@ def test_a_demo_that_has_stopped_is_not_missed(service, monkeypatch):
     SilenceWatch(service.worker).check()
     assert [row.kind for row in service.incidents("checkouts")] == ["no data"]
     assert service.incidents("demo_checkouts") == []
+
+
+@pytest.mark.parametrize("signal", [s for s in SIGNALS if s.metric == "demo_orders"])
+@pytest.mark.parametrize("days_on", [0, 1, 5])
+def test_the_demos_history_has_only_the_incidents_that_were_planted(signal, days_on):
+    now = NOW + days_on * DAY
+    times, values = signal.between(signal.history_starts(now), now, now)
+    raised = times[backtest(times, values)["alert"]]
+    assert (raised - now).tolist() == [fault.start for fault in signal.faults]

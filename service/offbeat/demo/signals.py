@@ -13,6 +13,8 @@ from offbeat.units import DAY, HOUR, MINUTE, SECOND, WEEK
 Times = NDArray[np.int64]
 Values = NDArray[np.float64]
 
+_A_MONDAY = 4 * DAY
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -31,6 +33,11 @@ class Signal:
     shape: Callable[[Times, Values], Values]  # Of the times, and standard normal noise.
     decimals: int
     faults: tuple[Fault, ...] = ()
+
+    def history_starts(self, now: int) -> int:
+        """Weeks of it start on a Monday: a series that meets a weekend before its working days raises false alerts."""
+        start = now - self.history
+        return start - (start - _A_MONDAY) % WEEK if self.history >= WEEK else start
 
     def between(self, after: int, until: int, demo_start: int) -> tuple[Times, Values]:
         times = np.arange(after // self.step + 1, until // self.step + 1) * self.step
@@ -56,8 +63,10 @@ def _daytime(times: Times, peak_hour: int) -> Values:
 
 
 def _orders(peak_hour: int, size: float) -> Callable[[Times, Values], Values]:
+    """With a peak near noon, a weekend begins and ends in the quiet of the night, and not with a jump."""
+
     def shape(times: Times, noise: Values) -> Values:
-        is_weekend = (times // DAY + 3) % 7 >= 5
+        is_weekend = (times - _A_MONDAY) % WEEK >= 5 * DAY
         rate = size * (0.3 + _daytime(times, peak_hour) * np.where(is_weekend, 0.4, 1.0))
         return rate + np.sqrt(rate) * noise
 
@@ -80,11 +89,11 @@ LIVE_OUTAGE = Fault(10 * SECOND, 30 * SECOND, 0.1, every=HOUR)
 
 SIGNALS = (
     Signal("demo_checkouts", {}, 2 * SECOND, 2 * DAY, _checkouts, 0, (LIVE_OUTAGE,)),
-    Signal("demo_orders", {"country": "DE"}, 5 * MINUTE, 4 * WEEK, _orders(18, 400), 0, (Fault(-3 * DAY, HOUR, 0.05),)),
-    Signal("demo_orders", {"country": "US"}, 5 * MINUTE, 4 * WEEK, _orders(23, 900), 0),
-    Signal("demo_latency_ms", {"host": "a"}, MINUTE, 3 * WEEK, _latency, 1, (Fault(-30 * HOUR, 20 * MINUTE, 3),)),
-    Signal("demo_latency_ms", {"host": "b"}, MINUTE, 3 * WEEK, _latency, 1),
-    Signal("demo_temperature", {"room": "lab"}, 10 * MINUTE, 4 * WEEK, _temperature, 1, (Fault(-WEEK, 5 * HOUR, 1.2),)),
+    Signal("demo_orders", {"country": "DE"}, 5 * MINUTE, 3 * WEEK, _orders(12, 400), 0, (Fault(-3 * DAY, HOUR, 0.05),)),
+    Signal("demo_orders", {"country": "GB"}, 5 * MINUTE, 3 * WEEK, _orders(13, 900), 0),
+    Signal("demo_latency_ms", {"host": "a"}, MINUTE, 2 * WEEK, _latency, 1, (Fault(-30 * HOUR, 20 * MINUTE, 3),)),
+    Signal("demo_latency_ms", {"host": "b"}, MINUTE, 2 * WEEK, _latency, 1),
+    Signal("demo_temperature", {"room": "lab"}, 10 * MINUTE, 3 * WEEK, _temperature, 1, (Fault(-WEEK, 5 * HOUR, 1.2),)),
 )
 
 RULES: tuple[dict[str, object], ...] = (

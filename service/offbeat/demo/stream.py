@@ -46,7 +46,7 @@ def _load_history(engine: Engine, directory: Directory) -> int:
         now = read_now(tx)
         for signal in SIGNALS:
             stored_until = tx.row("read_last_time", key=series_key(signal.metric, signal.labels).decode()).time
-            samples = signal.between(max(stored_until or FAR_PAST, now - signal.history), now, now)
+            samples = signal.between(max(stored_until or FAR_PAST, signal.history_starts(now)), now, now)
             submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=True)
         submit(tx, directory, _carbon_dioxide(), is_history=True)
     return now
