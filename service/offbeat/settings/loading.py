@@ -18,6 +18,7 @@ from offbeat.rules import Rule, checked_timezone
 from offbeat.settings.alerting import Channel, read_channels
 from offbeat.settings.parsing import require_known, web_url, within
 from offbeat.settings.policy import Policy, RuleEntry, read_rule
+from offbeat.settings.scraped import scraped_rules, with_scraped_rules
 from offbeat.settings.sources import Source, read_sources
 
 _PLAIN_KEYS = (
@@ -54,7 +55,7 @@ class Settings:
     rules: tuple[RuleEntry, ...] = ()
     built_in_rules: int = 0  # How many of the first rules are a command's own. They change no score.
     sources: tuple[Source, ...] = ()
-    _policies: dict[tuple[int, ...], Policy] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _policies: dict[object, Policy] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def link_base(self) -> str:
@@ -71,12 +72,15 @@ class Settings:
         """A rule for `alias`, another name of the metric, counts too."""
         names = (metric, alias) if alias else (metric,)
         matching = tuple(i for i, e in enumerate(self.rules) if any(e.selector.matches(n, labels) for n in names))
-        if matching not in self._policies:
-            policy = Policy(Rule(timezone=self.timezone))
-            for entry in (self.rules[i] for i in matching):
+        scraped = scraped_rules(names, labels)
+        if (policy := self._policies.get((scraped, matching))) is None:
+            entries = [self.rules[i] for i in matching]
+            is_named = any(entry.selector.metric for entry in entries)
+            policy = with_scraped_rules(Policy(Rule(timezone=self.timezone)), scraped, is_named=is_named)
+            for entry in entries:
                 policy = policy.updated(entry)
-            self._policies[matching] = policy
-        return self._policies[matching]
+            self._policies[scraped, matching] = policy
+        return policy
 
     def has_rule_with(self, section: str, key: str) -> bool:
         """Lets the common case, in which no rule uses a feature, skip it altogether."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from offbeat.errors import OffbeatError
-from offbeat.ingest.batch import MAX_KEY_BYTES, Batch
+from offbeat.ingest.batch import MAX_KEY_BYTES, STALE_BITS, Batch
 from offbeat.ingest.wire.counters import Counters
 from offbeat.ingest.wire.decoded import MOST_NAME_BYTES, Decoded, Faults, checked_key, require_modest_samples
 from offbeat.ingest.wire.messages import TimeSeries, WriteRequest, parse_message
@@ -41,6 +41,7 @@ class RemoteWriteReader:
             keys, found = self._with_new_series(body, keys, found, faults)
         if len(found.times) * MAX_KEY_BYTES > MOST_NAME_BYTES:  # A usual request is too small to be worth the sum.
             require_modest_samples(len(found.times), int(np.fromiter(map(len, keys), int)[found.series_index].sum()))
+        _end_idle_quantiles(keys, found)
         counters = frozenset(self._counters.keys.intersection(keys))
         return Decoded(Batch(keys, found.series_index, found.times, found.values, counters), faults)
 
@@ -76,6 +77,13 @@ class RemoteWriteReader:
             return None
         self._counters.note(key, metric)
         return key
+
+
+def _end_idle_quantiles(keys: list[bytes], found: Scan) -> None:
+    """A summary says NaN while it has seen nothing lately. That is no bad value, and no sign of missing data."""
+    places = np.flatnonzero(np.isnan(found.values))
+    is_quantile = np.array([b'"quantile": ' in keys[index] for index in found.series_index[places].tolist()], bool)
+    found.values.view(np.int64)[places[is_quantile]] = STALE_BITS
 
 
 def _labels(spelling: bytes) -> dict[str, str]:

@@ -1,0 +1,53 @@
+"""What the names of a Prometheus' series say about them. These rules come before the user's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from offbeat.settings.policy import Policy, read_rule
+
+_BOOKKEEPING = (
+    ".*_(bucket|created|info)",  # A histogram is watched through its count and its sum.
+    "ALERTS(_FOR_STATE)?",
+    "(scrape|promhttp)_.*",
+    ".*_scrape_(collector_)?duration_seconds",
+    "prometheus_(remote_storage|wal_watcher|target_interval)_.*",
+    "go_(gc|memstats|sched|cpu_classes|memory_classes)_.*",
+)
+
+
+def _named(*patterns: str, but: str = "") -> str:
+    return f'{{__name__=~"{"|".join(patterns)}", __name__!~"{but}"}}'
+
+
+_RULES = tuple(
+    read_rule(table)
+    for table in (
+        {"match": _named(*_BOOKKEEPING), "watch": False},
+        # A scrape that is a few milliseconds late moves every rate, and a time since 1970 never moves by this much.
+        {"match": _named(".*(:rate|_bytes|_seconds|_time|_timestamp)"), "min_change": "2%"},
+        # The node exporter gives these no type.
+        {
+            "match": _named("node_(netstat|vmstat|nf_conntrack_stat)_.*", but=".*(_CurrEstab|_Forwarding|_nr_.*)"),
+            "counter": True,
+        },
+        {"match": "up", "min": 1},
+    )
+)
+
+
+def scraped_rules(names: tuple[str, ...], labels: Mapping[str, str]) -> tuple[int, ...]:
+    """The places of those that apply. Prometheus gives these two labels to all that it scrapes."""
+    return _by_name(names) if "instance" in labels and "job" in labels else ()
+
+
+@lru_cache(maxsize=100_000)
+def _by_name(names: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(i for i, entry in enumerate(_RULES) if any(entry.selector.matches(name, {}) for name in names))
+
+
+def with_scraped_rules(policy: Policy, places: tuple[int, ...], *, is_named: bool) -> Policy:
+    """Whoever names a metric in a rule, to give it a `max` or a `severity`, means it to be watched."""
+    for place in places:
+        policy = policy.updated(_RULES[place])
+    return replace(policy, rule=replace(policy.rule, watch=True)) if is_named else policy
