@@ -31,7 +31,7 @@ def install(extras: list[str]) -> None:
     present = set(INSTALLED.read_text().splitlines()) if INSTALLED.exists() else set()
     if wanted <= present:
         return
-    print("Installing offbeat and its dependencies into .venv", file=sys.stderr)
+    print("Installing offbeat and its dependencies into .venv, which takes a minute or two", file=sys.stderr)
     target = f".[{','.join(extras)}]" if extras else "."
     still_true = {line for line in present if line.startswith(fingerprint)}
     INSTALLED.write_text("\n".join(still_true))

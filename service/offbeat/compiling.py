@@ -40,7 +40,9 @@ class _Announcer(event.Listener):
             self._depth += 1
         elif started.data["dispatcher"].py_func.__module__.startswith("offbeat."):
             if not self.has_spoken:
-                log.warning(_NOTICE if self.can_keep else _NOTICE_WITHOUT_CACHE)
+                # A command that keeps no log shows only warnings.
+                level = logging.INFO if self.can_keep and log.isEnabledFor(logging.INFO) else logging.WARNING
+                log.log(level, _NOTICE if self.can_keep else _NOTICE_WITHOUT_CACHE)
             self.has_spoken, self._depth, self._was_collecting = True, 1, gc.isenabled()
             while self.can_keep and self.next_time:
                 self.next_time.pop()()

@@ -26,3 +26,8 @@ def test_a_band_tells_nobody_in_its_first_hour_but_a_limit_does(service, receive
 def test_a_sample_inside_its_band_is_not_said_to_have_dropped(value, said):
     [incident] = np.array([(0, 0, 0, 0, value, 531, 530, 544, 2, Reason.DROP, 0)], INCIDENT)
     assert describe("load", incident, "UTC") == f"load {said} at 1970-01-01 00:00 UTC; expected 531 (530–544)"
+
+
+def test_what_is_next_to_nothing_is_written_as_0():
+    [incident] = np.array([(0, 0, 0, 0, 9, 8e-21, 0, 8e-21, 2, Reason.SPIKE, 0)], INCIDENT)
+    assert describe("refunds", incident, "UTC") == "refunds rose to 9 at 1970-01-01 00:00 UTC; expected 0"

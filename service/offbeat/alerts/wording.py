@@ -9,7 +9,7 @@ import numpy as np
 from offbeat.detect.records import Reason
 from offbeat.units import to_datetime
 
-_DUST = 1e-100  # The band of a series that has only ever been 0 is narrower than this, but not empty.
+_DUST = 1e-4  # What is expected of a series that has long been 0 shrinks for ever, and never gets there.
 _WHAT_HAPPENED = {
     Reason.SPIKE: "rose to {}",
     Reason.DROP: "dropped to {}",
@@ -49,10 +49,10 @@ def number(value: float, resolution: float) -> str:
     """
     >>> number(480.26, 14), number(1_000_041.52, 0.9), number(3.14159e-9, 1e-10), number(0.4567, math.nan)
     ('480', '1,000,041.5', '3.14e-09', '0.4567')
-    >>> number(2.35e-149, 0.05), number(2.35e-149, 1e-150)
+    >>> number(7.73e-21, 0.01), number(2.35e-149, 1e-150)
     ('0', '2.35e-149')
     """
-    if value == 0 or abs(value) < _DUST < resolution:
+    if value == 0 or abs(value) < min(resolution / 1000, _DUST):
         return "0"
     digits = 6
     if 0 < resolution < math.inf:

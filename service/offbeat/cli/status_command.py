@@ -5,7 +5,7 @@ from typing import Any
 from offbeat.alerts.on_call import list_silences
 from offbeat.cli.options import add_settings_arguments, settings_from
 from offbeat.store.database import open_database, transaction
-from offbeat.text import printable
+from offbeat.text import counted, printable
 from offbeat.units import HOUR, describe_duration
 from offbeat.worker.health import backlog_problem, is_alive, worker_problem
 
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     unsent += [(f"refused by {row.channel} and logged instead", row.given_up) for row in finished]
     recent = [worker for place, worker in enumerate(workers) if place == 0 or worker.since_seen < HOUR]
     lines = {
-        "backlog": f"{backlog.samples:,} samples waiting{oldest}; {behind}",
+        "backlog": f"{counted(backlog.samples, 'sample')} waiting{oldest}; {behind}",
         "workers": f"\n{'':12}".join(map(_worker, recent)) or "none",
         **({"sources": f"\n{'':12}".join(map(_source, sources))} if sources else {}),
         "series": _counts(series),
@@ -57,8 +57,9 @@ def _worker(worker: Any) -> str:
 
 
 def _source(source: Any) -> str:
-    state = "failing" if source.error else "late" if source.is_late else "ok"
-    read = "never read" if source.since_success is None else f"read {describe_duration(source.since_success)} ago"
+    is_new = source.since_success is None
+    state = "failing" if source.error else "late" if source.is_late else "starting" if is_new else "ok"
+    read = "never read" if is_new else f"read {describe_duration(source.since_success)} ago"
     return printable(f"{source.name}: {state}, {read}{f'; {source.warning}' if source.warning else ''}")
 
 
