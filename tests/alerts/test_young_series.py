@@ -12,7 +12,7 @@ from tests.support.series import END
 @pytest.mark.parametrize(
     ("samples", "rule", "told"), [(200, "", []), (260, "", ["firing"]), (200, "max = 90", ["firing"])]
 )
-def test_a_band_tells_nobody_in_its_first_hour_but_a_limit_does(service, receiver, samples, rule, told):
+def test_a_band_tells_nobody_in_its_first_hour_but_a_limit_does(service, receiver, command, samples, rule, told):
     service.configure(f"[[rule]]\n{rule}")
     values = np.random.default_rng(0).normal(40, 1, samples)
     values[-1] = 4000
@@ -20,6 +20,7 @@ def test_a_band_tells_nobody_in_its_first_hour_but_a_limit_does(service, receive
     service.work()
     assert len(service.incidents("goroutines")) == 1
     assert receiver.statuses == told
+    assert ("(young series)" in command("incidents")[1]) == (not told)
 
 
 @pytest.mark.parametrize(("value", "said"), [(520, "dropped to 520"), (534, "has been low, and read 534")])

@@ -42,7 +42,7 @@ class Incident:
     acked_at: datetime | None
     acked_by: str | None
     comment: str | None
-    unsent_because: str | None  # "history", "silenced" or "notify = false"
+    unsent_because: str | None  # "history", "young series", "restless", "silenced" or "notify = false"
 
 
 @dataclass(frozen=True)

@@ -20,19 +20,14 @@ def _named(*patterns: str, but: str = "") -> str:
     return f'{{__name__=~"{"|".join(patterns)}", __name__!~"{but}"}}'
 
 
-_RULES = tuple(
-    read_rule(table)
-    for table in (
-        {"match": _named(*_BOOKKEEPING), "watch": False},
-        # A scrape that is a few milliseconds late moves every rate, and a time since 1970 never moves by this much.
-        {"match": _named(".*(:rate|_bytes|_seconds|_time|_timestamp)"), "min_change": "2%"},
-        # The node exporter gives these no type.
-        {
-            "match": _named("node_(netstat|vmstat|nf_conntrack_stat)_.*", but=".*(_CurrEstab|_Forwarding|_nr_.*)"),
-            "counter": True,
-        },
-        {"match": "up", "min": 1},
-    )
+_UNTYPED_COUNTERS = _named("node_(netstat|vmstat|nf_conntrack_stat)_.*", but=".*(_CurrEstab|_Forwarding|_nr_.*)")
+
+_RULES = (
+    read_rule({"match": _named(*_BOOKKEEPING), "watch": False}),
+    # A scrape that is a few milliseconds late moves every rate, and a time since 1970 never moves by this much.
+    read_rule({"match": _named(".*(:rate|_bytes|_seconds|_time|_timestamp)"), "min_change": "2%"}),
+    read_rule({"match": _UNTYPED_COUNTERS, "counter": True}),
+    read_rule({"match": "up", "min": 1}),
 )
 
 

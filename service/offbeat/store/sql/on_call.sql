@@ -5,7 +5,8 @@ SELECT i.id, i.series_id, s.metric, offbeat.text_labels(s.labels) AS labels, i.k
        coalesce((
            SELECT unsent_because FROM offbeat.outbox WHERE incident_id = i.id AND status = 'firing'
            ORDER BY id DESC LIMIT 1
-       ), CASE WHEN i.told IS NULL THEN 'history' WHEN NOT EXISTS (
+       ), CASE WHEN i.told IS NULL AND i.started_at BETWEEN s.created_at AND s.created_at + interval '1 hour'
+           THEN 'young series' WHEN i.told IS NULL THEN 'history' WHEN NOT EXISTS (
            SELECT FROM offbeat.outbox WHERE incident_id = i.id AND status = 'firing'
        ) THEN i.past_unsent_because END) AS unsent_because
 FROM offbeat.incident_records i

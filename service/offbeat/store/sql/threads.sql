@@ -21,6 +21,36 @@ UPDATE offbeat.outbox o SET routed = true, held = new.held, unsent_because = new
 FROM unnest(%(ids)b::bigint[], %(held)b::boolean[], %(reasons)b::text[]) AS new (id, held, unsent_because)
 WHERE o.id = new.id
 
+-- name: list_restless_incidents
+-- The labels name a sender for Prometheus, OpenTelemetry and Telegraf.
+WITH sent AS NOT MATERIALIZED (
+    SELECT id, created_at, coalesce(labels ->> 'job', labels ->> 'service.name', labels ->> 'host') AS sender
+    FROM offbeat.series
+), restless AS (
+    SELECT sender, min(s.created_at) AS since
+    FROM generate_series(offbeat.moment(%(now)s) - interval '1 hour', offbeat.moment(%(now)s), '1 minute') minute,
+         LATERAL (
+             SELECT series_id FROM offbeat.incident_records
+             WHERE started_at > minute AND started_at <= minute + interval '1 minute'
+               AND origin = 'detector' AND NOT withdrawn
+             LIMIT %(sampled_a_minute)s
+         ) recent
+    JOIN sent s ON s.id = recent.series_id
+    GROUP BY 1 HAVING count(DISTINCT minute) >= %(least_minutes)s AND count(DISTINCT s.id) >= %(least_series)s
+)
+SELECT i.id
+FROM offbeat.incident_records i
+JOIN sent s ON s.id = i.series_id
+JOIN restless USING (sender)
+CROSS JOIN offbeat.moment(offbeat.micros(i.started_at) - %(calm_for)s) calm_since
+WHERE i.id = ANY(%(ids)b::bigint[]) AND i.kind NOT IN ('above max', 'below min')
+  AND (since > offbeat.moment(%(now)s - %(calm_for)s) OR (
+      offbeat.micros(i.last_anomaly_at) - offbeat.micros(i.started_at) < %(lasting_for)s
+      AND (s.created_at > calm_since OR EXISTS (
+          SELECT FROM offbeat.incident_records earlier
+          WHERE earlier.series_id = s.id AND earlier.origin = 'detector' AND NOT earlier.withdrawn
+            AND earlier.started_at > calm_since AND earlier.started_at < i.started_at))))
+
 -- name: list_recent_alerts
 SELECT a.channel, a.series_id, i.origin, a.first_incident_id, a.incident_id, offbeat.micros(a.started_at) AS started_at,
        offbeat.micros(coalesce(i.closed_at, i.ended_at, i.last_anomaly_at)) AS closed_at,

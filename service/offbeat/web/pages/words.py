@@ -20,6 +20,9 @@ VERDICTS = {
 }
 UNSENT = {
     "history": "No alert was sent: it was found in history, and not as it happened.",
+    "young series": "No alert was sent: the series had only just begun, and its band rested on too little.",
+    "restless": "No alert was sent: series of the same sender raise incidents all the time. From their second day,"
+    " one is sent if it lasts 15 minutes, or if its series had been calm for a day.",
     "silenced": "No alert was sent: a silence covers it.",
     "notify = false": "No alert was sent: a rule says notify = false.",
 }

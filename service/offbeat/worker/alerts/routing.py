@@ -9,6 +9,7 @@ from uuid import UUID
 
 from offbeat.alerts.grouping import Group, Newcomer, Seat, group_key, seat
 from offbeat.alerts.message import Status
+from offbeat.alerts.restless import find_held_back
 from offbeat.alerts.silences import Silence, read_silences
 from offbeat.alerts.timing import FLAP_WINDOW
 from offbeat.settings import Settings
@@ -18,7 +19,7 @@ from offbeat.store.series import Series, read_series
 from offbeat.worker.policies import policy_of
 
 _AT_ONCE = 20_000
-_SILENCED, _MUTED = "silenced", "notify = false"
+_SILENCED, _RESTLESS, _MUTED = "silenced", "restless", "notify = false"
 
 
 @dataclass
@@ -46,7 +47,7 @@ class _Alert:
 
 
 def route_outbox(tx: Transaction, settings: Settings, now: int, *, review: bool) -> None:
-    """With `review`, what silences hold is looked at again."""
+    """With `review`, what is held back is looked at again."""
     while transitions := tx.rows("list_transitions", most=_AT_ONCE, review=review):
         _Routing(tx, settings, transitions, now).run()
         review = False
@@ -58,6 +59,8 @@ class _Routing:
         self._catalogue = read_series(tx, {transition.series_id for transition in transitions})
         self._silences = read_silences(tx, min(now, *(transition.started_at for transition in transitions)))
         self._silences_now = [silence for silence in self._silences if silence.covers(now)]
+        anomalies = {row.incident_id for row in transitions if row.status == "firing" and row.origin == "detector"}
+        self._restless = find_held_back(tx, anomalies, now)
         self._alerts: dict[int, list[_Alert]] = defaultdict(list)
         ids = {"series_ids": list(self._catalogue), "incident_ids": [row.incident_id for row in transitions]}
         for row in tx.rows("list_recent_alerts", calm_after=now - FLAP_WINDOW, **ids):
@@ -67,14 +70,14 @@ class _Routing:
 
     def run(self) -> None:
         reasons: dict[int, str | None] = {}
-        held: dict[int, int] = {}  # By incident, its transition that a silence holds.
+        held: dict[int, int] = {}  # By incident, its transition that is held back.
         for transition in self._transitions:
             if transition.status == "resolved":
                 held.pop(transition.incident_id, None)
                 self._end(transition)
             else:
                 reasons[transition.id] = self._begin(transition)
-                if reasons[transition.id] == _SILENCED:
+                if reasons[transition.id] in (_SILENCED, _RESTLESS):
                     held[transition.incident_id] = transition.id
         holding = set(held.values())
         ids = [row.id for row in self._transitions if not (row.held and row.id in holding)]
@@ -90,6 +93,8 @@ class _Routing:
             return _MUTED
         if self._is_silenced(transition, series):
             return _SILENCED
+        if transition.incident_id in self._restless and alerting.severity != "critical":
+            return _RESTLESS
         channels = [
             c for c in self._settings.channels if c.takes(alerting.severity) and series.is_selected_by(c.selector)
         ]
