@@ -195,3 +195,11 @@ def test_finished_threads_are_forgotten_after_a_month(service, desk):
     desk.after()
     desk.after(31 * DAY)
     assert service.sql("SELECT message ->> 'title' FROM offbeat.deliveries") == [("lasting rose to 9",)]
+
+
+def test_the_last_series_of_a_thread_speaks_for_itself(desk, receiver):
+    first, _ = desk.open("load", {"host": "a"}), desk.open("load", {"host": "b"})
+    desk.after()
+    desk.close(first)
+    desk.after(MINUTE)
+    assert titles(receiver)[-1] == "Update: load b rose to 9 (1 resolved)"

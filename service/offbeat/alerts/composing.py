@@ -85,7 +85,8 @@ def compose(
     elif not firing:
         title, lines = f"Resolved: {_subject(members, None)}", _lines(alerts, ended, _MOST_LINES)
     else:
-        title = _headline(firing, settings, count_series) + _changes(step, firing, ended)
+        title = alerts[0].text if len(firing) == 1 else _headline(firing, settings, count_series)
+        title += _changes(step, firing, ended)
         lines = _lines(alerts, firing + ended, _MOST_DIGEST_LINES if thread.group_key == DIGEST else _MOST_LINES)
     if thread.group_key == DIGEST and step == "open":
         title = f"Digest, as this hour's budget of messages is spent: {title}"

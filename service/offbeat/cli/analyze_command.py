@@ -76,7 +76,8 @@ def _only(found: Iterator[NamedSeries], source: str) -> NamedSeries:
     if others:
         raise OffbeatError(
             f"{source} holds several series ({first.name}, {others[0].name}{', ...' * (len(others) - 1)}): "
-            "pick a column with --value, combine rows with --by '' --step, or narrow the selector"
+            "pick a column with --value, combine rows with --by '' --step, "
+            'or narrow the selector, where country="" stands for no such label'
         )
     return first
 
