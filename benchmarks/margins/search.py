@@ -14,15 +14,23 @@ from generated import Labelled
 from offbeat.detect.limits import MIN_LOG_MARGIN
 from offbeat.detect.margins import TERM_NAMES, Margins, rows_of
 
-STEPS = 200
-FIRST_BLUR, LAST_BLUR, COUNTING_BLUR = 0.2, 0.06, 0.03  # The scale of the shift, in logarithms.
+WIDEST_BLUR, COUNTING_BLUR = 0.2, 0.03  # The scale of the shift, in logarithms.
 REACH_BLURS = 5  # A peak this far under its limit counts for nothing.
-STAY_NEAR = 0.01  # The cost of moving a weight by 1, which keeps those that the data says little about in place.
 FLOOR_SHARPNESS = 3  # Floors are not tuned, and so need less blur.
 SERIES_STRIDE = 10**9
 OUTSIDE, UNJUDGED = -1, -2
 
 Merit = Callable[[np.ndarray], float]
+
+
+class Climb(NamedTuple):
+    steps: int
+    first_blur: float
+    last_blur: float
+    stay_near: float  # The cost of moving a weight by 1, which keeps those that the data says little about in place.
+
+
+AFRESH, REFINING = Climb(200, WIDEST_BLUR, 0.06, 0.01), Climb(80, 0.08, 0.05, 0.05)
 
 
 class Example(NamedTuple):
@@ -32,7 +40,7 @@ class Example(NamedTuple):
 
 
 def neutral(layout: Margins) -> Margins:
-    """Where every search starts, so that none inherits what an earlier one has seen."""
+    """Where a search starts, so that it does not inherit what an earlier one has seen."""
 
     def guess(term: str, name: str) -> float:
         if term == "constant" and name.endswith("_record"):
@@ -81,7 +89,7 @@ class Evidence:
         margins = self.terms @ numbers
         over_limit = self.heights - np.maximum(margins, MIN_LOG_MARGIN)
         counts, slopes = _count(self.places, np.minimum(over_limit, self.over_floor), blur, worth)
-        moved = np.flatnonzero((slopes != 0) & (over_limit < self.over_floor) & (margins > -FIRST_BLUR))
+        moved = np.flatnonzero((slopes != 0) & (over_limit < self.over_floor) & (margins > -WIDEST_BLUR))
         return np.column_stack([counts, self.incidents]), -slopes[moved] @ self.terms[moved]
 
 
@@ -135,17 +143,18 @@ def _worth(merit: Merit, tally: np.ndarray) -> np.ndarray:
     return worth
 
 
-def search(evidence: Evidence, layout: Margins, merit: Merit) -> np.ndarray:
+def search(evidence: Evidence, layout: Margins, merit: Merit, refine: bool) -> np.ndarray:
     """By Adam (Kingma and Ba, 2015), with less blur and shorter steps as it goes."""
-    start = numbers_of(neutral(layout))
+    start = numbers_of(layout if refine else neutral(layout))
+    steps, first_blur, last_blur, stay_near = REFINING if refine else AFRESH
     pull = np.array([0.1 if term == "constant" else 1.0 for term, table in layout.items() for _ in table])
     numbers, mean, power = start, 0.0, 0.0
-    tally = evidence.tally(numbers, FIRST_BLUR)
-    for step in range(1, STEPS + 1):
-        blur = np.interp(step, [0, STEPS * 2 / 3], [FIRST_BLUR, LAST_BLUR])
+    tally = evidence.tally(numbers, first_blur)
+    for step in range(1, steps + 1):
+        blur = np.interp(step, [0, steps * 2 / 3], [first_blur, last_blur])
         tally, slope = evidence.tally_and_slope(numbers, blur, _worth(merit, tally))
-        slope -= 2 * STAY_NEAR * pull * (numbers - start)
+        slope -= 2 * stay_near * pull * (numbers - start)
         mean, power = 0.8 * mean + 0.2 * slope, 0.95 * power + 0.05 * slope**2
         direction = mean / (1 - 0.8**step) / (np.sqrt(power / (1 - 0.95**step)) + 2e-3)
-        numbers = (numbers + 0.06 * (1 - 0.9 * step / STEPS) * direction).astype(np.float32)
+        numbers = (numbers + 0.06 * (1 - 0.9 * step / steps) * direction).astype(np.float32)
     return numbers.round(2)

@@ -1,9 +1,9 @@
 """Tunes the numbers in margins.toml on labelled and generated series.
 
-    python benchmarks/margins/tune.py --events DIR DIR --windows DIR [--check] [--profiles FILE]
+    python benchmarks/margins/tune.py --events DIR DIR --windows DIR [--check | --refine] [--profiles FILE]
 
 Each DIR holds CSV files with the columns timestamp (Unix seconds), value and label. The search starts from
-neutral numbers. Those in margins.toml matter only in that they decide which samples the detector learns from.
+neutral numbers, or with --refine from those in margins.toml, which also decide which samples the detector learns from.
 """
 
 import argparse
@@ -141,7 +141,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--events", type=Path, nargs="+", default=[], help="folders whose labels are short events")
     parser.add_argument("--windows", type=Path, nargs="+", default=[], help="folders whose labels are wide windows")
-    parser.add_argument("--check", action="store_true", help="count each third as tuned on the rest; write nothing")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--refine", action="store_true", help="stay near the present numbers, as after a small change")
+    mode.add_argument("--check", action="store_true", help="count each third as tuned on the rest; write nothing")
     parser.add_argument("--profiles", type=Path, help="keeps the fitted profiles; delete it when learning changes")
     options = parser.parse_args()
     groups, layout = list(make_groups(options.events, options.windows)), read_margins()
@@ -157,7 +159,7 @@ def main() -> None:
 
     def tuned(part: list[list[Example]]) -> np.ndarray:
         weights = np.array([group.weight for group in groups])
-        return search(evidence_of(part), layout, lambda tally: weights @ figures(tally, part))
+        return search(evidence_of(part), layout, lambda tally: weights @ figures(tally, part), options.refine)
 
     if options.check:
         folds = [(in_fold(examples, fold, True), in_fold(examples, fold, False)) for fold in range(FOLDS)]

@@ -85,3 +85,12 @@ def test_local_time_agrees_with_zoneinfo(zone):
     times = every(30 * MINUTE, 366 * 48)
     offsets = [to_datetime(time).astimezone(ZoneInfo(zone)).utcoffset().total_seconds() for time in times]
     assert ((local_times(times, zone) - times) // SECOND).tolist() == offsets
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_daily_sales_that_rise_and_fall_with_the_year_are_quiet_before_it_has_repeated(seed):
+    days = np.arange(600)
+    values = (
+        (1 + 0.3 * np.sin(2 * np.pi * days / 365)) * np.where(days % 7 < 5, 1000, 600) * (1 + noise(0.03, 600, seed))
+    )
+    assert [row for row in run(every(DAY, 600), values).alerts if row > 60] == []

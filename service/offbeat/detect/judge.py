@@ -21,13 +21,14 @@ from offbeat.detect.ordinary import note_ordinary, plain_distance, room_for, tru
 from offbeat.detect.records import Reason
 from offbeat.detect.rhythm import note_rhythm, predict_rhythm
 from offbeat.detect.seasons import holiday_range, may_be_first_weekend, noise_at, seasonal_at
+from offbeat.detect.sparse import may_be_stuck, most_by_chance, note_events
 from offbeat.detect.tails import MIN_BLOCKS, record_peaks, skip_glitch
 from offbeat.detect.views import clipped, look, short_range
 from offbeat.units import FAR_PAST
 
 MAX_SCORE = 1000.0
 UNFORESEEN = 0.2
-GRADUAL = 0.5  # A change is a drift if the long mean has come this close to the medium one.
+GRADUAL = 0.45  # A change is a drift if the long mean has come this close to the medium one.
 
 
 @step
@@ -56,12 +57,19 @@ def judge(
         result["trend"], result["seasonal"] = level, gain * seasonal + beat
         result["expected"] = level + result["seasonal"]
         _draw_band(model, low, high, floor, noise * rule["margin"], result)
+    by_chance, last = most_by_chance(model, time), model["previous"]
+    is_as_near_as_can_be = 2 * abs(last - result["expected"]) < model["resolution"]
+    note_events(model, x)
     if skip_glitch(model, time, error):
         _score_glitch(model, rule, error, scratch, result)
         return False
     look(model, x, low, high, floor, noise, scratch)
     if model["limits_count"]:
         _weigh(scratch, noise, weight_of(model, x, views[RESIDUAL] * noise))
+        if by_chance >= 0:
+            _excuse(x, 0.0, by_chance, may_be_stuck(model), scratch, result)
+        elif is_as_near_as_can_be:
+            _excuse(x, last, last, True, scratch, result)
         worst = _score(model, rule, scratch, result)
 
     learns = scratch["mark"] != UNLEARNED or not model["limits_count"]
@@ -106,6 +114,15 @@ def _weigh(scratch: np.void, noise: float, weight: float) -> None:
         of_value = tail // 2 == VALUE // 2 or tail // 2 == VALUE_MEAN // 2
         foreseen = of_value and views[RESIDUAL + tail % 2] * noise < UNFORESEEN * views[VALUE + tail % 2]
         evidence[tail] = 0.0 if foreseen else views[tail] * weight if is_momentary(tail) else views[tail]
+
+
+@step
+def _excuse(x: float, least: float, most: float, counts_flat_run: bool, scratch: np.void, result: np.void) -> None:
+    """For series that move in whole steps, whose tails can be far finer than a step."""
+    result["lower"], result["upper"] = min(result["lower"], least), max(result["upper"], most)
+    for tail in range(TAILS):
+        if least <= x <= most and not (tail == FLAT_RUN and counts_flat_run):
+            scratch["evidence"][tail] = 0.0
 
 
 @step

@@ -75,8 +75,8 @@ def _fill(profile: np.void, slots: NDArray[np.void], rule: Rule, described: bool
     profile["level"] = median(adjusted[-max(DAY // parts.timeline.spacing, 5) :])
     errors = parts.residual + slots["value"] - slots["mean"]
     swings = slots["value"] - parts.trend
-    if parts.seasons and (spread := _spread(swings)):
-        profile["unexplained"] = min(max(_spread(errors) / spread, 1e-3), 1)
+    if parts.seasons:
+        profile["unexplained"] = _unexplained(parts.timeline.local // DAY, errors, swings)
     hours = parts.timeline.local // (DAY // NOISE_BINS) - parts.timeline.local // DAY * NOISE_BINS
     profile["noise"] = _noise_by_hour(parts, hours, errors)
     errors /= profile["noise"][hours]
@@ -93,8 +93,15 @@ def _without_glitch(slots: NDArray[np.void]) -> NDArray[np.void]:
     return np.delete(slots, furthest) if 0 < GLITCH * distances.max() < size else slots
 
 
-def _spread(values: Floats) -> float:
-    return float(np.linalg.norm(capped_sizes(values, 200)))
+def _unexplained(days: NDArray[np.int64], errors: Floats, swings: Floats) -> float:
+    """The share of the spread that the seasons leave. One or two far worse days were an outage or a step."""
+    errors, swings, days = capped_sizes(errors, 200), capped_sizes(swings, 200), days - days.min()
+    by_day = np.bincount(days, errors * errors)
+    kept = np.ones(len(by_day), bool)
+    if 14 <= len(by_day) <= len(errors) / 4:  # Sooner they may be a weekend, and in daily data the end of a month.
+        kept = by_day <= 25 * np.sort(by_day)[-3]
+    spread = np.linalg.norm(swings[kept[days]])
+    return float(min(max(np.sqrt(by_day[kept].sum()) / spread, 1e-3), 1)) if spread else 1.0
 
 
 def _store_seasons(profile: np.void, seasons: list[Season]) -> None:

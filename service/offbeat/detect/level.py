@@ -7,15 +7,14 @@ import numpy as np
 from offbeat.compiling import step
 from offbeat.detect.incidents import calm_of, quiet_samples
 from offbeat.detect.lessons import NEW_NORMAL, NEW_NORMAL_ENDS, UNLEARNED
-from offbeat.detect.model import RESIDUAL, SURPRISE, TAILS, VALUE, VOLATILITY
+from offbeat.detect.model import MEDIUM_MEAN, RESIDUAL, SURPRISE, TAILS, VALUE, VALUE_MEAN, VOLATILITY
 from offbeat.detect.seasons import seasonal_at
 from offbeat.detect.tails import forget_peaks_above, opposite, restart_tails
 from offbeat.units import DAY, FAR_PAST, HOUR
 
-# How long the level takes to follow a change, by the verdict of the stationarity tests.
-STEADY_LEVEL_MICROS = DAY
-MOVING_LEVEL_MICROS = 12 * HOUR
-MAX_LEVEL_RATE = 0.1
+# By the verdict of the stationarity tests: how long the level takes to follow a change, and the most that it follows
+# one sample.
+STEADY_LEVEL, MOVING_LEVEL = (DAY, 0.1), (12 * HOUR, 0.25)
 # Anomalies that last this long are the new normal. A young series waits only a share of its age.
 NEW_LEVEL_MICROS = DAY
 NEW_LEVEL_STEPS = 7
@@ -64,8 +63,8 @@ def forget_errors(model: np.void) -> None:
 @step
 def follow(model: np.void, x: float, seasonal: float, error: float) -> None:
     """Learns from a normal sample, whose error the caller has clipped."""
-    horizon = STEADY_LEVEL_MICROS if model["profile"]["stationary"] else MOVING_LEVEL_MICROS
-    rate, at_first = min(model["step"] / horizon, MAX_LEVEL_RATE), 1 / (model["count"] - model["glitches"] + 1)
+    horizon, most = STEADY_LEVEL if model["profile"]["stationary"] else MOVING_LEVEL
+    rate, at_first = min(model["step"] / horizon, most), 1 / (model["count"] - model["glitches"] + 1)
     model["level"] += max(rate, at_first) * error
     reach = 2 * max(model["reach"][VALUE], model["reach"][VALUE + 1]) if model["limits_count"] else math.inf
     model["centre"] += max(rate / 30, at_first) * min(max(x - model["centre"], -reach), reach)
@@ -86,7 +85,7 @@ def track_departure(
         model["away_since"] = time
         moments[0] = moments[1] = moments[2] = moments[3] = moments[4] = moments[5] = 0.0
         for tail in range(TAILS):
-            model["away_peaks"][tail] = 0.0
+            model["away_peaks"][tail] = -math.inf
     model["away_calm"] = 0.0 if worst > 1 else model["away_calm"] + calm_of(worst)
     if model["away_calm"] >= quiet_samples(model["step"]):
         model["away_since"] = FAR_PAST
@@ -130,13 +129,22 @@ def _settle(model: np.void, time: int, wait: int) -> None:
     level = model["level"] + error - extra_gain * seasonal
     _move_level(model, level, min(model["gain"] + extra_gain, 100.0), time + FORMER_LEVEL_WAITS * wait)
     model["away_since"], model["settling_until"] = FAR_PAST, time + 6 * wait
-    for tail in range(TAILS):
-        model["accepted"][tail] = max(model["away_peaks"][tail], model["away_peaks"][opposite(tail)])
+    _accept_peaks(model, 0.0 if extra_gain else error)
     known_change = 2 * max(model["reach"][SURPRISE], model["reach"][SURPRISE + 1])
     if moments[5] / moments[0] > known_change + abs(extra_gain) * math.sqrt(model["seasonal_power"]):  # Far noisier.
         restart_tails(model, time)
     if model["flat_run"] > 2:
         model["flat_run"] = -math.inf  # Until the value changes.
+
+
+@step
+def _accept_peaks(model: np.void, shift: float) -> None:
+    """What the stretch did is normal for a while, less what moving the level by `shift` has done away with."""
+    peaks, accepted = model["away_peaks"], model["accepted"]
+    left = max(peaks[RESIDUAL] - shift, peaks[RESIDUAL + 1] + shift, 0.0)
+    for tail in range(TAILS):
+        of_errors = tail // 2 == RESIDUAL // 2 or MEDIUM_MEAN <= tail < VALUE_MEAN  # The means were clipped.
+        accepted[tail] = left if of_errors else max(peaks[tail], peaks[opposite(tail)], 0.0)
 
 
 @step
@@ -160,7 +168,7 @@ def adapt_to_profile(model: np.void, profile: np.void, time: int, local: int) ->
         gain = 1.0 if abs(gain - 1) < MIN_GAIN_CHANGE else gain
     model["level"] += model["gain"] * (shift + mean) - gain * mean
     model["gain"], model["seasonal_power"] = gain, max(power, profile["unit"] ** 2 / 16) if power else 0.0
-    if profile["kinds"] != old["kinds"] and profile["unexplained"] < old["unexplained"] / 2:
+    if profile["unexplained"] < old["unexplained"] / 2:
         if model["away_since"] == FAR_PAST and time >= model["former_until"]:
             model["level"] = profile["level"] + profile["slope"] * (time - model["fit_through"])
         forget_errors(model)

@@ -35,6 +35,7 @@ MIN_LOG_MARGIN = 0.02
 RECURRING_MARGIN = 1.25
 HABIT_SHARE = 0.9  # Averages vary less than single samples, and need less room over a habit.
 ACCEPTED_MARGIN = 1.6
+WILD_MARGIN = 4.0
 LONE_SAMPLES = 2.1  # So that two stray samples are not enough to trip a mean.
 LEAST_FLAT_RUN = 8.0  # In samples: shorter runs say nothing about a series.
 # Differences below these shares are the arithmetic's own: of the level, and of the table of seasons.
@@ -94,8 +95,8 @@ def update_limits(model: np.void, time: int, scratch: np.void) -> None:
         over_usual = max(floor, model["usual"][tail] * _margin(view_of(tail), terms[tail]))
         over_record = max(floor, scratch["records"][tail] * _margin(OVER_RECORD + view_of(tail), terms[tail]))
         model["limits"][tail] = min(over_usual, over_record)
-        if tail < JUMP:  # The band leaves records out, so that an outage does not widen it.
-            model["band_limits"][tail] = over_usual
+        if tail < JUMP:  # Records narrow only the band of a wild series, so that an outage does not widen a tame one's.
+            model["band_limits"][tail] = min(over_usual, max(over_record, WILD_MARGIN * model["usual"][tail]))
     model["limits_count"], model["limits_due"] = model["count"], False
 
 

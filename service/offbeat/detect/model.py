@@ -10,7 +10,7 @@ from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
 # Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
-RESULTS_VERSION = 6
+RESULTS_VERSION = 7
 # Until then they go on being used. Raise this too if that would be wrong, as when a field changes its meaning.
 _STATE_VERSION = 1
 
@@ -153,6 +153,9 @@ MODEL = np.dtype(
         ("previous", "f8"),
         ("last_change", "f8"),
         ("resolution", "f8"),
+        ("one_event", "f8"),  # The least value above zero.
+        ("lone_events", "f8"),
+        ("recent_events", "f8"),
         # The tails.
         ("glitches", "i8"),  # Samples that nothing was learned from.
         ("block_size", "i8"),

@@ -140,6 +140,11 @@ def forget_peaks_above(model: np.void, error_scale: float) -> None:
             most = log_size(error_scale * (4.5 if tail < MEDIUM_MEAN else 3.0 if tail < LONG_MEAN else 2.0))
             model["peaks"][tail] = min(model["peaks"][tail], math.exp(most))
             model["log_records"][tail] = min(model["log_records"][tail], most)
+            if model["log_origins"][tail] == NO_PEAK:
+                model["log_origins"][tail] = most
+            # A forecast that was off to one side for hours left blocks with no peak, which would pass for a wild tail.
+            was_off = max(model["usual"][tail], model["usual"][opposite(tail)]) > math.exp(most) / 2
+            low, high = _packed_peak(model, tail, most - 1.5 if was_off else NO_PEAK), _packed_peak(model, tail, most)
             for block in range(model["blocks"]):
-                model["log_peaks"][tail, block] = min(model["log_peaks"][tail, block], _packed_peak(model, tail, most))
+                model["log_peaks"][tail, block] = min(max(model["log_peaks"][tail, block], low), high)
     model["limits_due"] = True

@@ -90,14 +90,24 @@ def _look_for_surprise(
     least_scale = (model["usual"][VOLATILITY] + model["resolution"]) / 4
     views[JUMP] = surprise / (model["jump_scale"] + least_scale) if model["limits_count"] else 0.0
     _note_noise(model, surprise, usual_part, (x - (low + high) / 2) / noise)
-    views[VOLATILITY] = min(model["volatility"], 8 * abs(surprise))
 
     believed, error = x - (surprise - usual_part) * noise, views[RESIDUAL] * noise
     if model["away_since"] != FAR_PAST and 2 * abs(error) < abs(model["recent_error"]):  # Back where it was expected.
+        _note_recovery(model, views[RESIDUAL], model["recent_error"] / noise)
         model["recent_error"], model["recent_value"] = error, x
     else:
         model["recent_error"] += (_beyond(believed, low, high) - model["recent_error"]) / RECENT
         model["recent_value"] += (believed - model["recent_value"]) / RECENT
+    views[VOLATILITY] = min(model["volatility"], 8 * abs(surprise))
+
+
+@step
+def _note_recovery(model: np.void, error: float, recent_error: float) -> None:
+    """After a clean return from far out, the memories of the outage would go on flagging normal samples."""
+    usual = max(model["usual"][RESIDUAL], model["usual"][RESIDUAL + 1])
+    if abs(error) < usual and abs(recent_error) > 2 * usual:
+        model["short_mean"] = model["medium_mean"] = model["long_mean"] = model["value_mean"] = 0.0
+        model["volatility"] = min(model["volatility"], model["usual"][VOLATILITY])
 
 
 @step
