@@ -68,6 +68,13 @@ def test_an_incident_resolved_by_hand_opens_again_on_news(service, receiver, com
     assert [row.ended_at for row in service.incidents("load")] == [None]
 
 
+def test_an_incident_that_goes_on_uses_up_no_ids(incidents, service):
+    for metric in ("heat", "heat", "new"):
+        service.insert(metric, END + len(service.points("heat")) * MINUTE, 9, {"host": "a\x9b2J"}, live=True)
+        service.score()
+    assert [row.id for row in service.incidents("new")] == [4]
+
+
 def test_the_api_does_the_same(incidents, api):
     assert api.post("/api/v1/incidents/1/ack").json()["acked_at"]
     assert api.post("/api/v1/incidents/2/ack", json={"by": "ops", "comment": "known"}).json()["comment"] == "known"

@@ -4,6 +4,7 @@ import pytest
 
 from offbeat.units import DAY, MINUTE
 from tests.alerts.desk import titles
+from tests.support.series import END, daily
 
 NODE = {"job": "node"}
 
@@ -55,3 +56,12 @@ def test_any_other_is_told_once_it_has_lasted(restless, receiver):
         desk.go_on(incident)
         desk.after(5 * MINUTE)
         assert [title.split()[0] for title in titles(receiver)] == told
+
+
+def test_imported_history_spares_a_series_the_first_day(restless, receiver, service):
+    desk = restless(0, told=9)
+    service.load_history("calm", *daily(4, end=END - 10 * DAY), NODE)
+    service.score()
+    desk.open("calm", NODE)
+    desk.after()
+    assert titles(receiver) == ["calm node rose to 9"]

@@ -1,8 +1,13 @@
 -- name: save_incidents
+-- People type these ids, so an update must not use one up, as the column's default would.
 INSERT INTO offbeat.incident_records AS old (
-    series_id, kind, started_at, last_anomaly_at, ended_at, closed_at, ending, summary,
-    value, expected, lower, upper, peak_score)
-SELECT series_id, kind, offbeat.moment(started_at), offbeat.moment(last_anomaly_at),
+    id, series_id, kind, started_at, last_anomaly_at, ended_at, closed_at, ending, summary,
+    value, expected, lower, upper, peak_score) OVERRIDING SYSTEM VALUE
+SELECT coalesce((
+           SELECT id FROM offbeat.incident_records
+           WHERE (series_id, started_at, origin) = (new.series_id, offbeat.moment(new.started_at), 'detector') AND NOT withdrawn
+       ), nextval('offbeat.incident_records_id_seq')),
+       series_id, kind, offbeat.moment(started_at), offbeat.moment(last_anomaly_at),
        nullif(offbeat.moment(ended_at), 'infinity'), nullif(offbeat.moment(closed_at), 'infinity'), ending, summary,
        value, expected, lower, upper, peak_score
 FROM json_to_recordset(%(rows)s::json) AS new (

@@ -43,10 +43,13 @@ FROM offbeat.incident_records i
 JOIN sent s ON s.id = i.series_id
 JOIN restless USING (sender)
 CROSS JOIN offbeat.moment(offbeat.micros(i.started_at) - %(calm_for)s) calm_since
+CROSS JOIN LATERAL (
+    SELECT EXISTS (SELECT FROM offbeat.chunks WHERE series_id = s.id AND day < calm_since - interval '24 hours')
+) imported (has_history)
 WHERE i.id = ANY(%(ids)b::bigint[]) AND i.kind NOT IN ('above max', 'below min')
-  AND (since > offbeat.moment(%(now)s - %(calm_for)s) OR (
+  AND (since > offbeat.moment(%(now)s - %(calm_for)s) AND NOT has_history OR (
       offbeat.micros(i.last_anomaly_at) - offbeat.micros(i.started_at) < %(lasting_for)s
-      AND (s.created_at > calm_since OR EXISTS (
+      AND (s.created_at > calm_since AND NOT has_history OR EXISTS (
           SELECT FROM offbeat.incident_records earlier
           WHERE earlier.series_id = s.id AND earlier.origin = 'detector' AND NOT earlier.withdrawn
             AND earlier.started_at > calm_since AND earlier.started_at < i.started_at))))
