@@ -119,7 +119,7 @@ def _write_recent(tx: Transaction, ids: NDArray[np.int64], counts: NDArray[np.in
     """At least each series' last `counts` points. Those since its block's last fold are in shared packs."""
     points = recent.points.take(ids % len(recent.points), axis=0)
     points["series_id"] = ids[:, None]
-    now, ages = tx.row("read_clock").now, np.arange(CHECKPOINT_EVERY)[::-1]
+    now, ages = tx.now, np.arange(CHECKPOINT_EVERY)[::-1]
     unfolded = (now + FOLD_EVERY - fold_times(ids // BLOCK_SERIES, now)) // MINUTE + 1
     write_series_packs(tx, points[(ages < counts[:, None]) & (ages >= unfolded[:, None])])
     for age in reversed(range(unfolded.max())):

@@ -2,7 +2,7 @@
 
 import json
 
-from offbeat.store.database import read_now, transaction
+from offbeat.store.database import transaction
 from offbeat.store.incidents import announce
 from offbeat.units import SECOND
 from offbeat.worker.alerts.sender import Sender
@@ -28,7 +28,7 @@ class Desk:
         self.service = service
         self.settings = service.settings
         with transaction(service.engine) as tx:
-            self.now = read_now(tx)
+            self.now = tx.now
         self.sender = Sender(service.engine, lambda _: self.now)
 
     def configure(self, toml):

@@ -9,7 +9,7 @@ from offbeat.alerts.silences import Silence, parse_window, read_silences
 from offbeat.errors import OffbeatError
 from offbeat.rules import checked_timezone
 from offbeat.selectors import parse_selector
-from offbeat.store.database import Transaction, read_now
+from offbeat.store.database import Transaction
 from offbeat.store.incidents import announce_ends
 from offbeat.store.series import list_series, read_series
 from offbeat.units import FAR_FUTURE, FAR_PAST, parse_duration, to_micros
@@ -119,12 +119,12 @@ def add_silence(
         raise OffbeatError("give a silence a duration or an end, not both")
     if not (duration or ends_at or every):
         raise OffbeatError("a silence needs a duration, an end or a recurring window")
-    start = _moment(starts_at, timezone) if starts_at else read_now(tx)
+    start = _moment(starts_at, timezone) if starts_at else tx.now
     end = start + _duration(duration) if duration else _moment(ends_at, timezone) if ends_at else FAR_FUTURE
     if end <= start:
         raise OffbeatError("a silence must end after it starts")
     silence = Silence(0, match, start, end, every, timezone, comment, by)
-    if start < read_now(tx):  # What has been learned since must be unlearned.
+    if start < tx.now:  # What has been learned since must be unlearned.
         covered = [series.id for series in list_series(tx) if series.is_selected_by(silence.series)]
         tx.run("ask_for_replay", ids=covered, since=start)
     return replace(silence, id=tx.row("add_silence", **asdict(silence)).id)
@@ -132,7 +132,7 @@ def add_silence(
 
 def list_silences(tx: Transaction) -> list[Silence]:
     """Those that have not ended."""
-    return read_silences(tx, read_now(tx))
+    return read_silences(tx, tx.now)
 
 
 def end_silence(tx: Transaction, silence_id: int) -> None:
@@ -141,7 +141,7 @@ def end_silence(tx: Transaction, silence_id: int) -> None:
 
 
 def _scope(tx: Transaction, match: str | None, since: str | None) -> dict[str, object]:
-    ended_after = read_now(tx) - _duration(since) if since else FAR_FUTURE
+    ended_after = tx.now - _duration(since) if since else FAR_FUTURE
     if match is None:
         return {"since": ended_after, "series_ids": None}
     _require_storable(match)

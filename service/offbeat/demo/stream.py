@@ -11,7 +11,7 @@ from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
 from offbeat.ingest.batch import STALE_BITS, Batch, series_key
 from offbeat.repeating import repeating
 from offbeat.settings import Settings
-from offbeat.store.database import DATABASE_ERRORS, explain, read_now, transaction
+from offbeat.store.database import DATABASE_ERRORS, explain, transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit
 from offbeat.units import FAR_PAST, SECOND
@@ -43,7 +43,7 @@ def streaming(engine: Engine, settings: Settings) -> Iterator[None]:
 
 def _load_history(engine: Engine, directory: Directory) -> int:
     with transaction(engine) as tx:
-        now = read_now(tx)
+        now = tx.now
         for signal in SIGNALS:
             stored_until = tx.row("read_last_time", key=series_key(signal.metric, signal.labels).decode()).time
             samples = signal.between(max(stored_until or FAR_PAST, signal.history_starts(now)), now, now)
@@ -56,7 +56,7 @@ def _end_series(engine: Engine, directory: Directory) -> None:
     """Or `offbeat up` would find them silent, and the user's first real alert would be about the demo."""
     marker = np.array([STALE_BITS], np.int64).view(np.float64)
     with transaction(engine) as tx:
-        now = np.array([read_now(tx)], np.int64)
+        now = np.array([tx.now], np.int64)
         for signal in SIGNALS:
             submit(tx, directory, Batch.of_series(signal.metric, signal.labels, now, marker), is_history=False)
 
@@ -72,7 +72,7 @@ def _carbon_dioxide() -> Batch:
 
 def _send_since(engine: Engine, directory: Directory, sent_until: int, started: int) -> int:
     with transaction(engine) as tx:
-        now = read_now(tx)
+        now = tx.now
         for signal in SIGNALS:
             samples = signal.between(sent_until, now, started)
             submit(tx, directory, Batch.of_series(signal.metric, signal.labels, *samples), is_history=False)

@@ -43,8 +43,9 @@ class ReplacedError(psycopg.OperationalError):
 
 
 class Transaction:
-    def __init__(self, connection: Connection, era: str) -> None:
+    def __init__(self, connection: Connection, now: int, era: str) -> None:
         self._connection = connection
+        self.now = now  # The database's clock, which is the one that all workers share.
         # What is remembered of the database holds only within an era. A restart, a failover or a restore begins
         # another: the last two can take commits back, and hand their ids out again.
         self.era = era
@@ -81,18 +82,18 @@ def transaction(engine: Engine, *, snapshot: bool = False) -> Iterator[Transacti
 def transaction_on(outer: sqlalchemy.Connection, *, snapshot: bool = False) -> Iterator[Transaction]:
     connection, options = cast(Connection, outer.connection.driver_connection), outer.get_execution_options()
     level = "REPEATABLE READ" if snapshot else "READ COMMITTED"
-    preamble = query("begin_transaction").format(most_idle_seconds=MOST_IDLE_SECONDS) + options.get("signature", "")
+    preamble = query("begin_transaction").format(most_idle_seconds=MOST_IDLE_SECONDS) + options.get("settings", "")
     abandoned, began_at = connection.server.abandoned_transactions, ""
     try:
         with outer.begin():
             answers = connection.execute(f"SET TRANSACTION ISOLATION LEVEL {level}; {preamble}".encode())
             answers.nextset()
-            connection.backend_pid, began_at, era, is_read_only, *_ = answers.fetchall()[0]
+            connection.backend_pid, now, began_at, era, is_read_only, *_ = answers.fetchall()[0]
             if is_read_only:
                 outer.detach()  # Not for the pool: the address may soon lead to a primary, while this server stays up.
             if options.get("era", era) != era:
                 raise ReplacedError("the server has restarted, or another has taken its place")
-            tx = Transaction(connection, era)
+            tx = Transaction(connection, now, era)
             for lost in abandoned.copy():
                 tx.run("end_abandoned_transaction", pid=lost[0], began_at=lost[1])
                 abandoned.discard(lost)
@@ -103,14 +104,14 @@ def transaction_on(outer: sqlalchemy.Connection, *, snapshot: bool = False) -> I
         connection.backend_pid = None
 
 
-def read_now(tx: Transaction) -> int:
-    """By the database's clock, the only one that all processes share."""
-    return int(tx.row("read_clock").now)
-
-
 def signed(engine: Engine, worker_id: int, era: str) -> Engine:
     """The same engine, whose transactions show in pg_stat_activity as that worker's, and fail in any other era."""
-    return engine.execution_options(signature=f"; SET LOCAL application_name = 'offbeat worker {worker_id:d}'", era=era)
+    return engine.execution_options(settings=f"; SET LOCAL application_name = 'offbeat worker {worker_id:d}'", era=era)
+
+
+def impatient(engine: Engine, seconds: int) -> Engine:
+    """The same engine, whose transactions fail rather than wait longer for a lock."""
+    return engine.execution_options(settings=f"; SET LOCAL lock_timeout = '{seconds:d}s'")
 
 
 @cache

@@ -12,7 +12,7 @@ from offbeat.ingest.batch import STALE_BITS, Batch
 from offbeat.settings import Settings
 from offbeat.store import binary
 from offbeat.store.binary import Records
-from offbeat.store.database import Transaction, read_now
+from offbeat.store.database import Transaction
 from offbeat.store.records import SAMPLE
 from offbeat.units import FAR_PAST, MINUTE, SECOND
 
@@ -88,7 +88,7 @@ class Directory:
         """Create the batch's series ahead of `admit`."""
         self._forget_deleted(tx)
         everything = np.ones(len(batch.times), bool)
-        self._learn(tx, batch, everything, np.isfinite(batch.values), everything * read_now(tx))
+        self._learn(tx, batch, everything, np.isfinite(batch.values), everything * tx.now)
 
     def shards_of(self, series_ids: NDArray[np.int64]) -> NDArray[np.int16]:
         return self._shards[series_ids]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from offbeat.ingest.batch import MAX_KEY_BYTES, Batch
 from offbeat.store import binary
 from offbeat.store.binary import Records
-from offbeat.store.database import Transaction, read_now
+from offbeat.store.database import Transaction
 from offbeat.store.directory import Directory
 from offbeat.store.packed import MOST_A_DRAIN, enqueue
 from offbeat.store.records import SAMPLE
@@ -31,7 +31,7 @@ def submit(tx: Transaction, directory: Directory, batch: Batch, *, is_history: b
     """The way in for all but SQL. Returns how many samples did not have to go to `rejected`."""
     if not len(batch.times):
         return 0
-    return submit_together(tx, directory, [batch], read_now(tx), is_history=is_history)[0]
+    return submit_together(tx, directory, [batch], tx.now, is_history=is_history)[0]
 
 
 def submit_together(

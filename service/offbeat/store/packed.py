@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from offbeat.runs import runs
 from offbeat.store.binary import Records
-from offbeat.store.database import Transaction, read_now
+from offbeat.store.database import Transaction
 from offbeat.store.records import SAMPLE
 
 # Bounds a tick's time, and keeps the longest keys of one partition under Postgres' 1 GB a value.
@@ -33,4 +33,4 @@ def retract(tx: Transaction, series_id: int | NDArray[np.int64], times: NDArray[
     if len(times):
         tombstones = np.empty(len(times), SAMPLE)
         tombstones["series_id"], tombstones["time"], tombstones["value"] = series_id, times, np.nan
-        enqueue(tx, tombstones, read_now(tx), is_history=True)
+        enqueue(tx, tombstones, tx.now, is_history=True)

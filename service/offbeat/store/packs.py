@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from offbeat.runs import places_in_runs, run_offsets
 from offbeat.store import binary
 from offbeat.store.binary import Records
-from offbeat.store.database import Transaction, read_now
+from offbeat.store.database import Transaction
 from offbeat.store.records import POINT, RESULT_COLUMNS, SAMPLE, in_order
 from offbeat.units import DAY, MINUTE
 
@@ -46,7 +46,7 @@ def _write_shared_packs(tx: Transaction, points: Records) -> None:
     blocks = blocks[offsets[:-1]]
     head = {
         "block": blocks,
-        "fold_at": binary.as_times(fold_times(blocks, read_now(tx))),
+        "fold_at": binary.as_times(fold_times(blocks, tx.now)),
         "members": np.add.reduceat(1 << bits, offsets[:-1]).astype(np.int32),
     }
     _copy_packs(tx, "shared_packs", head, points, offsets)

@@ -12,7 +12,7 @@ from sqlalchemy import Engine
 from offbeat.ingest.wire.decoded import Decoded
 from offbeat.settings import Settings
 from offbeat.store.counts import Count
-from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, is_outage, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, impatient, is_outage, transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit_together
 
@@ -36,7 +36,8 @@ class _Request(NamedTuple):
 
 class Committer:
     def __init__(self, engine: Engine, backlog: Count) -> None:
-        self._engine, self._backlog = engine, backlog
+        # A wait for series that another transaction holds would stall every sender, so it ends in a retry.
+        self._engine, self._backlog = impatient(engine, seconds=3), backlog
         self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._directory: tuple[Settings, Directory] | None = None
         self._is_full = False
@@ -128,4 +129,4 @@ def _store(tx: Transaction, directory: Directory, requests: list[Decoded]) -> li
     if faults := [fault for request in requests for fault in request.faults.first]:
         metrics, reasons = map(list, zip(*faults, strict=True))
         tx.run("reject_unreadable", metrics=metrics, reasons=reasons)
-    return submit_together(tx, directory, [batch for batch, _ in requests], tx.row("begin_push").now, is_history=False)
+    return submit_together(tx, directory, [batch for batch, _ in requests], tx.now, is_history=False)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +19,7 @@ from offbeat.web.app import create_app
 from offbeat.web.sizes import MOST_HEAD_BYTES, Protocol
 
 _SECONDS_BETWEEN_READS = 3
+_SECONDS_A_THREAD = 0.0005  # A commit waits for Python's lock after each round trip, and every sender waits for it.
 _IDLE_SECONDS = 75  # Past the minute that senders and proxies commonly leave between requests.
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,7 @@ def serve(engine: Engine, settings: Settings, read_settings: Callable[[], Settin
     """Until a signal, which is raised again once the requests in flight have ended."""
     app = create_app(engine, settings)
     follow_settings(app, read_settings)
+    sys.setswitchinterval(_SECONDS_A_THREAD)
     config = uvicorn.Config(
         app,
         http=Protocol,

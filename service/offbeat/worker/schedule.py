@@ -199,7 +199,7 @@ def settle(worker: Worker) -> None:
 
 def _score_what_waits(worker: Worker) -> None:
     with transaction(worker.engine) as tx:
-        last_arrival = tx.row("read_clock").last_arrival
+        last_arrival = tx.row("read_last_arrival").arrival
     while True:
         worked = False
         with suppress(LeaseLostError):

@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 
 from offbeat.settings import Settings
 from offbeat.store import leases
-from offbeat.store.database import DATABASE_ERRORS, Transaction, read_now, signed, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, signed, transaction
 from offbeat.store.leases import LeaseLostError, Leases, WorkerKind, fence
 from offbeat.units import MINUTE
 from offbeat.worker.buckets import close_buckets
@@ -149,7 +149,7 @@ class Worker:
             return True
         with transaction(self.engine) as tx:
             # While samples wait, a series that looks silent may not be.
-            if tx.row("read_intake_horizon").horizon <= read_now(tx) - _BACKLOG_BELOW:
+            if tx.row("read_intake_horizon").horizon <= tx.now - _BACKLOG_BELOW:
                 return False
         with self.fleet.lock, transaction(self.engine) as tx:
             fence(tx, held)

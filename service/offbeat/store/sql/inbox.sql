@@ -53,8 +53,8 @@ SELECT s.metric, s.labels, offbeat.moment(old.time), old.value, 'replaced'
 FROM unnest(%(ids)b::bigint[], %(times)b::bigint[], %(values)b::float8[]) AS old (id, time, value)
 JOIN offbeat.series s USING (id)
 
--- name: read_clock
-SELECT offbeat.micros(now()) AS now, last_value + is_called::int - 1 AS last_arrival FROM offbeat.arrivals
+-- name: read_last_arrival
+SELECT last_value + is_called::int - 1 AS arrival FROM offbeat.arrivals
 
 -- name: has_unscored
 SELECT EXISTS (SELECT FROM offbeat.inbox WHERE arrival <= %(last_arrival)s)

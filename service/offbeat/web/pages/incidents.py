@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from offbeat.alerts import on_call
 from offbeat.errors import OffbeatError
-from offbeat.store.database import Transaction, read_now, transaction
+from offbeat.store.database import Transaction, transaction
 from offbeat.store.feedback import give_verdict
 from offbeat.units import MINUTE
 from offbeat.web.pages import windows
@@ -38,7 +38,7 @@ def incident_page(request: Request, incident_id: int) -> Response:
     with transaction(request.app.state.engine, snapshot=True) as tx:
         handling = on_call.read_incident(tx, incident_id)
         incident, series = tx.row("page_incidents", ids=[incident_id]), tx.row("page_series", id=handling.series_id)
-        usual = windows.around(incident, read_now(tx))
+        usual = windows.around(incident, tx.now)
         window = windows.asked_for(request.query_params, series, usual)
         is_warning = incident.origin == "forecast" and incident.ended_at is None
         reach = max(10 * MINUTE, 3 * windows.step_of(series))
@@ -80,6 +80,6 @@ def act_on_incident(request: Request, incident_id: int, form: Form) -> Response:
 def with_sparklines(
     tx: Transaction, incident_ids: Sequence[int], window: windows.Window | None = None
 ) -> list[tuple[Any, Sparkline]]:
-    incidents, now = tx.rows("page_incidents", ids=list(incident_ids)), read_now(tx)
+    incidents, now = tx.rows("page_incidents", ids=list(incident_ids)), tx.now
     wanted = [(row.series_id, window or windows.around(row, now, _SPARKLINE_STEPS)) for row in incidents]
     return list(zip(incidents, draw_sparklines(tx, wanted), strict=True))

@@ -16,7 +16,7 @@ from offbeat.alerts.chart import draw_chart, read_chart_points
 from offbeat.alerts.message import Alert, DeliveryError, Message, RetryLaterError, ThrottledError, UnwantedError
 from offbeat.settings import Settings
 from offbeat.settings.alerting import LOG, channel_named
-from offbeat.store.database import Transaction, explain, read_now, transaction
+from offbeat.store.database import Transaction, explain, transaction
 from offbeat.store.leases import Leases, fence
 from offbeat.store.series import read_series
 from offbeat.units import DAY, FAR_PAST, HOUR, SECOND
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Sender:
-    def __init__(self, engine: Engine, clock: Callable[[Transaction], int] = read_now) -> None:
+    def __init__(self, engine: Engine, clock: Callable[[Transaction], int] = lambda tx: tx.now) -> None:
         self._engine, self._clock = engine, clock
         self._client = httpx.Client()
         self._threads = ThreadPoolExecutor(64, "deliver")

@@ -42,7 +42,7 @@ def empty_inboxes(worker: Worker) -> None:
     """What has arrived so far is to be deleted too, so it is first put with its series. Catch-up is not awaited."""
     for _ in ("samples", "their rates"):
         with transaction(worker.engine) as tx:
-            last_arrival = tx.row("read_clock").last_arrival
+            last_arrival = tx.row("read_last_arrival").arrival
         while _has_queued(worker.engine, last_arrival):
             with suppress(LeaseLostError):
                 worker.rebalance()

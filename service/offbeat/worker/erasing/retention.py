@@ -7,7 +7,7 @@ from functools import partial
 from offbeat.detect.classics import replay
 from offbeat.detect.schedule import MAX_GRACE
 from offbeat.settings import Policy, Settings
-from offbeat.store.database import Transaction, explain, read_now, transaction
+from offbeat.store.database import Transaction, explain, transaction
 from offbeat.store.leases import Leases, fence
 from offbeat.store.points import compact_days, read_samples
 from offbeat.store.series import Series, read_series
@@ -53,7 +53,7 @@ def apply_retention(worker: Worker) -> Iterator[None]:
 
 def _find_expired(tx: Transaction, settings: Settings, ids: list[int]) -> Iterator[tuple[int, Policy, int]]:
     """Each with the midnight before which it is to keep nothing."""
-    now = read_now(tx)
+    now = tx.now
     for policy, group in group_by_policy(settings, read_series(tx, ids).values()):
         if policy.keeping.retention:
             before = day_start(now - policy.keeping.retention)

@@ -11,7 +11,7 @@ from offbeat.detect.peers import SAMPLES_NEEDED, Standing, compare_with_peers
 from offbeat.runs import runs
 from offbeat.selectors import Selector, series_name
 from offbeat.settings import Policy, Settings
-from offbeat.store.database import Transaction, read_now, transaction
+from offbeat.store.database import Transaction, transaction
 from offbeat.store.incidents import Raised, end_incidents, raise_incidents
 from offbeat.store.leases import SHARD_COUNT, fence
 from offbeat.store.points import read_latest_samples
@@ -37,7 +37,7 @@ def check_peers(worker: Worker) -> None:
         if not groups and not open_ids:
             return
         fence(tx, {_SHARD: epoch})
-        now = read_now(tx)
+        now = tx.now
         ungrouped = open_ids - {series.id for group in groups for series, _ in group}
         end_incidents(tx, ORIGIN, dict.fromkeys(ungrouped, now), "rule changed")
         for group in groups:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from offbeat.detect.arrival_rhythm import longest_waits, rhythms_of
-from offbeat.store.database import read_now, transaction
+from offbeat.store.database import transaction
 from offbeat.store.points import read_latest_samples
 from offbeat.worker.worker import Worker
 
@@ -41,7 +41,7 @@ class PulledRhythms:
     def _learn_from_history(self, series_ids: list[int], step: int) -> None:
         worker, held = self._worker, self._worker.leases
         with transaction(worker.engine) as tx:
-            now = read_now(tx)
+            now = tx.now
             samples = read_latest_samples(tx, series_ids, _SAMPLES_A_SERIES)
         ids, places = np.unique(samples["series_id"], return_inverse=True)
         rhythms = rhythms_of(len(ids), places, samples["time"], np.minimum(samples["time"] + step, now))

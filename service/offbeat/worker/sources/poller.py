@@ -14,7 +14,7 @@ from offbeat.ingest.batch import series_key
 from offbeat.ingest.sources import Reader, SourceError, open_reader, zone_of
 from offbeat.settings import Settings
 from offbeat.settings.sources import Source
-from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, is_outage, read_now, transaction
+from offbeat.store.database import DATABASE_ERRORS, Transaction, explain, is_outage, transaction
 from offbeat.store.leases import LeaseLostError, Leases, fence
 from offbeat.store.sources import close_incident, open_incident, read_progress, reject_rows_ahead
 from offbeat.units import FAR_PAST, SECOND, describe_duration, to_datetime
@@ -55,7 +55,7 @@ class Poller:
         started, wait = time.monotonic(), SECOND
         try:
             with transaction(self._engine) as tx:
-                now = read_now(tx)
+                now = tx.now
             wait = self.poll(settings, lease, now)
         except (LeaseLostError, _StoppedError):
             pass

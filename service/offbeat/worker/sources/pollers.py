@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from offbeat.settings import Settings
 from offbeat.settings.sources import Source
-from offbeat.store.database import read_now, transaction
+from offbeat.store.database import transaction
 from offbeat.store.leases import SHARD_COUNT, Leases, fence
 from offbeat.store.sources import close_incident
 from offbeat.worker.worker import Worker
@@ -68,7 +68,7 @@ class Pollers:
             known = {row.name for row in tx.rows("list_source_names") if shard_of(row.name) in leases}
             for name in sorted(known - {source.name for source in settings.sources}):
                 fence(tx, {shard_of(name): leases[shard_of(name)]})
-                close_incident(tx, name, "withdrawn", read_now(tx))
+                close_incident(tx, name, "withdrawn", tx.now)
                 tx.run("forget_source", source=name)
                 log.info("source %s has left the settings", name)
 
