@@ -42,6 +42,10 @@ class Rule:
     detector: str = DEFAULT_DETECTOR
 
     @property
+    def has_limit(self) -> bool:
+        return math.isfinite(self.min) or math.isfinite(self.max)
+
+    @property
     def is_classic(self) -> bool:
         """Whether a classic detector scores the series, which only a replay can do."""
         return self.watch and self.detector != DEFAULT_DETECTOR

@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 from offbeat.alerts.silences import Silence
@@ -52,11 +53,12 @@ def test_an_incident_resolved_by_hand_says_so_and_stays_resolved(incidents, serv
     assert command("incidents", "--open") == (0, "no open incidents\n")
 
 
-@pytest.mark.parametrize("since", [[0, 100], [100, 900]], ids=["back", "far worse"])
+@pytest.mark.parametrize("since", [[0, 100], [100, 900], [100, 120]], ids=["back", "far worse", "over its max"])
 def test_an_incident_resolved_by_hand_opens_again_on_news(service, receiver, command, since):
     times, values = daily(6)
     service.insert("load", times, values, live=True)
     usual = values[-1]
+    service.configure(f"[[rule]]\nmax = {usual + 110 if since[-1] == 120 else 1e9}")
     service.insert("load", END, usual + 100, live=True)
     service.work()
     command("resolve", "load")
@@ -66,6 +68,16 @@ def test_an_incident_resolved_by_hand_opens_again_on_news(service, receiver, com
         service.work()
     assert receiver.statuses == ["firing", "resolved", "firing"]
     assert [row.ended_at for row in service.incidents("load")] == [None]
+
+
+def test_trouble_that_returns_and_ends_between_two_runs_is_told_too(incidents, service, receiver, command):
+    service.deliver()
+    command("resolve", "load", "heat")
+    service.deliver()
+    receiver.accepted.clear()
+    service.insert("load", END + MINUTE * np.arange(1, 41), [1, 9] + [1] * 38, {"host": "a"}, live=True)
+    service.work()
+    assert receiver.statuses[:1] == ["firing"]
 
 
 def test_an_incident_that_goes_on_uses_up_no_ids(incidents, service):

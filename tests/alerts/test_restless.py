@@ -29,12 +29,12 @@ def restless(desk, receiver):
 
 def test_on_its_first_day_only_limits_critical_series_and_other_senders_are_told(restless, receiver, command):
     desk = restless(0, told=9)
-    desk.route(receiver.url, "budget = false", "match = 'm2'\nseverity = 'critical'")
+    desk.route(receiver.url, "budget = false", "match = 'm2'\nseverity = 'critical'\n[[rule]]\nmatch = 'up'\nmin = 1")
     desk.open("calm", NODE)
     desk.after()
     assert titles(receiver) == []
     assert "open (restless)" in command("incidents")[1]
-    desk.open("up", NODE, kind="below min")
+    desk.open("up", NODE)
     desk.open("m2", NODE)
     desk.open("orders")
     desk.after()
@@ -62,6 +62,16 @@ def test_imported_history_spares_a_series_the_first_day(restless, receiver, serv
     desk = restless(0, told=9)
     service.load_history("calm", *daily(4, end=END - 10 * DAY), NODE)
     service.score()
+    desk.open("calm", NODE)
+    desk.after()
+    assert titles(receiver) == ["calm node rose to 9"]
+
+
+def test_muting_the_noisy_series_frees_the_rest(desk, receiver):
+    desk.route(receiver.url, "budget = false", """match = '{__name__=~"m.*"}'\nnotify = false""")
+    for number in range(12):
+        desk.close(desk.open(f"m{number}", NODE))
+        desk.after(MINUTE)
     desk.open("calm", NODE)
     desk.after()
     assert titles(receiver) == ["calm node rose to 9"]

@@ -27,7 +27,10 @@ def test_an_order_now_and_then_is_no_news(a_day, seed):
 def test_nor_is_one_tick_of_a_counter_that_is_scraped_a_little_unevenly():
     rng = np.random.default_rng(0)
     rates = rng.poisson(0.001, 20_000) / rng.normal(15, 0.05, 20_000)
-    assert run(every(15 * SECOND, len(rates)), rates).alerts == [np.flatnonzero(rates)[0]]
+    first, _, after_a_gap, *_ = np.flatnonzero(rates)
+    rates[after_a_gap] /= 2
+    scraped = np.arange(len(rates)) != after_a_gap - 1
+    assert run(every(15 * SECOND, len(rates))[scraped], rates[scraped]).alerts == [first]
 
 
 def test_a_whole_number_that_stays_where_it_was_has_not_dropped():

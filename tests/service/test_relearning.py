@@ -87,3 +87,24 @@ def test_a_model_of_another_kind_is_not_used(service):
     service.configure("")
     service.insert("load", TIMES[-1] + HOUR, 900, live=True)
     assert service.worker.tick().held_back
+
+
+def test_an_open_incident_keeps_its_id_under_a_rule_that_dates_it_later(service, receiver):
+    values = VALUES + 300 * (np.arange(len(VALUES)) >= len(VALUES) - 6)
+    for part in (slice(-8), slice(-8, -1)):
+        service.insert("load", TIMES[part], values[part], live=True)
+        service.work()
+    service.configure("[[rule]]\nfor = '20m'")
+    service.insert("load", TIMES[-1], values[-1], live=True)
+    service.worker.tick()
+    service.work()
+    assert (receiver.statuses, len(service.sql("SELECT FROM offbeat.incident_records"))) == (["firing"], 1)
+
+
+def test_events_are_counted_again_for_a_classic_detector_too(service):
+    for step in ("6h", "12h"):
+        service.configure(f"[[rule]]\naggregate = 'count'\nstep = '{step}'\ndetector = 'bollinger'")
+        if step == "6h":
+            service.load_history("load", TIMES, VALUES)
+        service.score()
+        assert len(service.points(f"load:count_{step}")) > 10

@@ -59,7 +59,7 @@ def judge(
         _draw_band(model, low, high, floor, noise * rule["margin"], result)
     by_chance, last = most_by_chance(model, time), model["previous"]
     is_as_near_as_can_be = 2 * abs(last - result["expected"]) < model["resolution"]
-    note_events(model, x)
+    note_events(model, time, x)
     if skip_glitch(model, time, error):
         _score_glitch(model, rule, error, scratch, result)
         return False

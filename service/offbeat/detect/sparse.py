@@ -14,11 +14,12 @@ _YEAR = 365 * DAY
 
 
 @step
-def note_events(model: np.void, x: float) -> None:
+def note_events(model: np.void, time: int, x: float) -> None:
     """A run of samples above zero counts against: it is an outage or a machine that is on, and not chance."""
     if x > 0:
         model["lone_events"] = max(model["lone_events"] + (-0.5 if model["previous"] else 1), 0)
-        model["one_event"] = min(model["one_event"], x) if model["one_event"] else x
+        if 2 * (time - model["last_time"]) < 3 * model["step"]:  # Across a missed scrape, one event is a lower rate.
+            model["one_event"] = min(model["one_event"], x) if model["one_event"] else x
     model["recent_events"] += x - model["recent_events"] / WINDOW_SAMPLES
 
 

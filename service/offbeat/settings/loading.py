@@ -75,8 +75,7 @@ class Settings:
         scraped = scraped_rules(names, labels)
         if (policy := self._policies.get((scraped, matching))) is None:
             entries = [self.rules[i] for i in matching]
-            is_named = any(entry.selector.metric for entry in entries)
-            policy = with_scraped_rules(Policy(Rule(timezone=self.timezone)), scraped, is_named=is_named)
+            policy = with_scraped_rules(Policy(Rule(timezone=self.timezone)), scraped, entries)
             for entry in entries:
                 policy = policy.updated(entry)
             self._policies[scraped, matching] = policy

@@ -1,10 +1,10 @@
 """What the names of a Prometheus' series say about them. These rules come before the user's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
-from offbeat.settings.policy import Policy, read_rule
+from offbeat.settings.policy import Policy, RuleEntry, read_rule
 
 _BOOKKEEPING = (
     ".*_(bucket|created|info)",  # A histogram is watched through its count and its sum.
@@ -20,7 +20,9 @@ def _named(*patterns: str, but: str = "") -> str:
     return f'{{__name__=~"{"|".join(patterns)}", __name__!~"{but}"}}'
 
 
-_UNTYPED_COUNTERS = _named("node_(netstat|vmstat|nf_conntrack_stat)_.*", but=".*(_CurrEstab|_Forwarding|_nr_.*)")
+_UNTYPED_COUNTERS = _named(
+    "node_(netstat|vmstat|nf_conntrack_stat)_.*", but=".*(_CurrEstab|_Forwarding|_nr_.*|[_:]rate)"
+)
 
 _RULES = (
     read_rule({"match": _named(*_BOOKKEEPING), "watch": False}),
@@ -41,8 +43,13 @@ def _by_name(names: tuple[str, ...]) -> tuple[int, ...]:
     return tuple(i for i, entry in enumerate(_RULES) if any(entry.selector.matches(name, {}) for name in names))
 
 
-def with_scraped_rules(policy: Policy, places: tuple[int, ...], *, is_named: bool) -> Policy:
-    """Whoever names a metric in a rule, to give it a `max` or a `severity`, means it to be watched."""
+def with_scraped_rules(policy: Policy, places: tuple[int, ...], own_rules: Iterable[RuleEntry]) -> Policy:
     for place in places:
         policy = policy.updated(_RULES[place])
-    return replace(policy, rule=replace(policy.rule, watch=True)) if is_named else policy
+    return replace(policy, rule=replace(policy.rule, watch=True)) if any(map(_wants_alerts, own_rules)) else policy
+
+
+def _wants_alerts(entry: RuleEntry) -> bool:
+    """Whoever sets a limit, or says how to judge or tell of one metric, means it to be watched."""
+    is_about_alerts = entry.scoring or "alerting" in entry.sections
+    return bool({"min", "max"} & entry.scoring.keys() or (entry.selector.metric and is_about_alerts))

@@ -83,7 +83,7 @@ def _follows_a_link(request: Request) -> bool:
 
 
 def _is_from_another_site(request: Request, settings: Settings) -> bool:
-    """Browsers send one of these two headers with every change, and other clients neither."""
+    """Browsers send the first header, or over plain HTTP the second with every change. Other clients send neither."""
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")

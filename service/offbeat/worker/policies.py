@@ -74,7 +74,7 @@ def group_by_model(settings: Settings, catalogue: Iterable[Series]) -> Iterator[
         for series in group:
             by_basis[current if series.basis is None else series.basis].append(series)
         for basis, alike in by_basis.items():
-            if policy.rule.is_in_kernel and basis >> 32 == current >> 32:
+            if (policy.rule.is_in_kernel or policy.shaping.aggregate) and basis >> 32 == current >> 32:
                 zone = alike[0].basis_zone or policy.rule.timezone
                 yield replace(policy, rule=replace(policy.rule, timezone=zone)), basis, alike
 

@@ -57,7 +57,10 @@ def _read_groups(tx: Transaction, fleet: Fleet, series_ids: NDArray[np.int64]) -
             tx.run("save_basis", ids=np.array(new), basis=basis, zone=policy.rule.timezone)
         if basis != basis_of(policy_of(fleet.settings, group[0])):
             # What it scores from here on follows neither rule, so it must relearn even if the old one comes back.
-            tx.run("queue_relearning", ids=np.array([series.id for series in group]))
+            tx.run("queue_relearning", ids=(ids := np.array([series.id for series in group])))
+            # The new rule may date an open incident otherwise, and only catch-up can tell that it is the same one.
+            troubled = {row.series_id for row in tx.rows("list_series_in_trouble", ids=ids)}
+            group = [series for series in group if series.id not in troubled]
         known = np.array([series.id for series in group if series.basis is not None], np.int64)
         saved_ids, saved = read_checkpoints(tx, known.tolist(), basis)
         if cut := _cut_among(tx, np.setdiff1d(known, saved_ids)):

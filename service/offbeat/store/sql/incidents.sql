@@ -17,11 +17,14 @@ ON CONFLICT (series_id, started_at, origin) WHERE NOT withdrawn DO UPDATE
 SET (kind, last_anomaly_at, ended_at, closed_at, ending, summary, value, expected, lower, upper, peak_score, dismissed) = (
     excluded.kind, excluded.last_anomaly_at, excluded.ended_at, excluded.closed_at, excluded.ending, excluded.summary,
     excluded.value, excluded.expected, excluded.lower, excluded.upper, excluded.peak_score, false)
--- A person who resolves one has spoken of the trouble so far. It is news if that then doubles, or goes and comes back.
+-- A person who resolves one has spoken of the trouble so far. It is news if that doubles, comes back, or crosses a limit.
 WHERE NOT old.dismissed OR old.ending = 'resolved by hand' AND excluded.last_anomaly_at > old.last_anomaly_at AND (
-    excluded.peak_score > 2 * old.peak_score
-    OR EXISTS (SELECT FROM offbeat.points(old.series_id, old.last_anomaly_at, excluded.last_anomaly_at) WHERE NOT anomaly))
-RETURNING id, series_id, offbeat.micros(started_at) AS started_at, told
+    excluded.peak_score > 2 * old.peak_score OR (
+        SELECT bool_or(NOT anomaly) OR min(time) FILTER (WHERE reason IN ('above max', 'below min')) > old.last_anomaly_at
+        FROM offbeat.points(old.series_id, old.last_anomaly_at, excluded.last_anomaly_at)))
+RETURNING id, series_id, offbeat.micros(started_at) AS started_at,
+          -- The subquery sees the row as it was. Nobody has been told of such news, even if it is over already.
+          (SELECT old.told FROM offbeat.incident_records was WHERE was.id = old.id AND NOT was.dismissed) AS told
 
 -- name: read_incident_spans
 SELECT id, offbeat.micros(started_at) AS started_at, offbeat.micros(coalesce(ended_at, 'infinity')) AS ended_at, told
@@ -29,6 +32,10 @@ FROM offbeat.incident_records
 WHERE series_id = %(series_id)s AND origin = 'detector' AND NOT withdrawn AND started_at < offbeat.moment(%(before)s)
   AND coalesce(closed_at, 'infinity') > offbeat.moment(%(after)s)
 ORDER BY started_at
+
+-- name: list_series_in_trouble
+SELECT series_id FROM offbeat.incident_records
+WHERE series_id = ANY(%(ids)b::bigint[]) AND origin = 'detector' AND ended_at IS NULL
 
 -- name: move_incident_start
 UPDATE offbeat.incident_records SET started_at = offbeat.moment(%(started_at)s) WHERE id = %(id)s

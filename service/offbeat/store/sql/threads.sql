@@ -2,7 +2,7 @@
 SELECT EXISTS (SELECT FROM offbeat.outbox WHERE NOT routed) AS answer
 
 -- name: list_transitions
--- What a silence holds is looked at again in a review, and whenever there is news of its incident.
+-- What is held back is looked at again in a review, and whenever there is news of its incident.
 WITH new AS (
     SELECT id, incident_id FROM offbeat.outbox WHERE NOT routed ORDER BY id LIMIT %(most)s
 ), chosen AS (
@@ -30,9 +30,10 @@ WITH sent AS NOT MATERIALIZED (
     SELECT sender, min(s.created_at) AS since
     FROM generate_series(offbeat.moment(%(now)s) - interval '1 hour', offbeat.moment(%(now)s), '1 minute') minute,
          LATERAL (
-             SELECT series_id FROM offbeat.incident_records
+             SELECT series_id FROM offbeat.incident_records begun
              WHERE started_at > minute AND started_at <= minute + interval '1 minute'
-               AND origin = 'detector' AND NOT withdrawn
+               AND origin = 'detector' AND NOT withdrawn AND NOT EXISTS (
+                   SELECT FROM offbeat.outbox WHERE incident_id = begun.id AND unsent_because <> 'restless')
              LIMIT %(sampled_a_minute)s
          ) recent
     JOIN sent s ON s.id = recent.series_id
@@ -46,7 +47,7 @@ CROSS JOIN offbeat.moment(offbeat.micros(i.started_at) - %(calm_for)s) calm_sinc
 CROSS JOIN LATERAL (
     SELECT EXISTS (SELECT FROM offbeat.chunks WHERE series_id = s.id AND day < calm_since - interval '24 hours')
 ) imported (has_history)
-WHERE i.id = ANY(%(ids)b::bigint[]) AND i.kind NOT IN ('above max', 'below min')
+WHERE i.id = ANY(%(ids)b::bigint[])
   AND (since > offbeat.moment(%(now)s - %(calm_for)s) AND NOT has_history OR (
       offbeat.micros(i.last_anomaly_at) - offbeat.micros(i.started_at) < %(lasting_for)s
       AND (s.created_at > calm_since AND NOT has_history OR EXISTS (

@@ -88,12 +88,13 @@ class _Routing:
     def _begin(self, transition: Any) -> str | None:
         """Returns why nobody is told, if so."""
         series = self._catalogue[transition.series_id]
-        alerting = policy_of(self._settings, series).alerting
+        policy = policy_of(self._settings, series)
+        alerting = policy.alerting
         if not alerting.notify:
             return _MUTED
         if self._is_silenced(transition, series):
             return _SILENCED
-        if transition.incident_id in self._restless and alerting.severity != "critical":
+        if transition.incident_id in self._restless and not (alerting.severity == "critical" or policy.rule.has_limit):
             return _RESTLESS
         channels = [
             c for c in self._settings.channels if c.takes(alerting.severity) and series.is_selected_by(c.selector)
