@@ -11,7 +11,7 @@ from offbeat.demo.signals import LIVE_OUTAGE, SIGNALS
 from offbeat.ingest.batch import STALE_BITS, Batch, series_key
 from offbeat.repeating import repeating
 from offbeat.settings import Settings
-from offbeat.store.database import DATABASE_ERRORS, explain, transaction
+from offbeat.store.database import DATABASE_ERRORS, explain, is_outage, transaction
 from offbeat.store.directory import Directory
 from offbeat.store.inbox import submit
 from offbeat.units import FAR_PAST, SECOND
@@ -31,7 +31,8 @@ def streaming(engine: Engine, settings: Settings) -> Iterator[None]:
         try:
             sent_until = _send_since(engine, directory, sent_until, started)
         except DATABASE_ERRORS as error:
-            log.warning("the demo could not stream: %s", explain(error))
+            if not is_outage(error):  # The worker tells of that.
+                log.warning("the demo could not stream: %s", explain(error))
 
     try:
         with repeating(stream_demo, 1):
