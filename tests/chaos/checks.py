@@ -3,19 +3,21 @@
 import json
 import re
 from collections import Counter, defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import psycopg
 
+from offbeat.alerts.timing import FLAP_WINDOW
+
 _RESULTS = ["expected", "lower", "upper", "score", "cma", "ema", "trend", "seasonal"]
 
 
 class Stored(NamedTuple):
     points: pd.DataFrame
-    incidents: list  # Of (host, started_at, ended_at, kind).
+    incidents: list  # Of (host, started_at, ended_at, closed_at, kind).
     rejected: list
 
 
@@ -26,8 +28,8 @@ def read_stored(url):
             " FROM offbeat.series s, offbeat.points(s.id, '-infinity', 'infinity') ORDER BY 1, 2"
         )
         incidents = connection.execute(
-            "SELECT labels ->> 'host', started_at, i.ended_at, kind"
-            " FROM offbeat.incidents i JOIN offbeat.series s ON s.id = series_id ORDER BY 1, 2"
+            "SELECT labels ->> 'host', started_at, i.ended_at, closed_at, kind"
+            " FROM offbeat.incident_records i JOIN offbeat.series s ON s.id = series_id AND NOT withdrawn ORDER BY 1, 2"
         )
         rejected = connection.execute("SELECT labels, time, reason FROM offbeat.rejected").fetchall()
         table = pd.DataFrame(points.fetchall(), columns=[column.name for column in points.description])
@@ -65,6 +67,16 @@ def check_scores(stored, undisturbed):
     return problems + _some("incidents are too many", surplus) + _some("incidents are missing", missing)
 
 
+def _untold(incidents, told):
+    """One that closely follows another of its series is flapping, and is told as part of that one's alert."""
+    closed = {}
+    for host, started_at, _, closed_at, kind in incidents:
+        is_flapping = closed.get(host) and started_at - closed[host] <= timedelta(microseconds=FLAP_WINDOW)
+        if not (told.get((host, started_at)) or is_flapping):
+            yield host, started_at, kind
+        closed[host] = closed_at
+
+
 def check_messages(attempts, incidents):
     """A message may come again, under its id and in the same words. The last word on an alert must be its end."""
     bodies, statuses, last_words, told = {}, defaultdict(str), {}, defaultdict(set)
@@ -78,7 +90,7 @@ def check_messages(attempts, incidents):
         versions.add(json.dumps(body))
     contents = Counter(version for versions in bodies.values() for version in versions)
     return [
-        *_some("incidents were never told", (incident for incident in incidents if not told[incident[:2]])),
+        *_some("incidents were never told", _untold(incidents, told)),
         *_some("incidents were told as two alerts", (incident for incident, alerts in told.items() if len(alerts) > 1)),
         *_some("alerts are out of order", (item for item in statuses.items() if not re.fullmatch("f+r*", item[1]))),
         *_some("alerts are left firing", (alert for alert, status in last_words.items() if status == "firing")),

@@ -3,6 +3,7 @@
 import copy
 import logging
 import sys
+from datetime import timedelta
 
 import pandas as pd
 import pytest
@@ -58,6 +59,10 @@ def test_the_checks_of_messages(run):
     reworded[1]["commonAnnotations"]["summary"] = other_alert[1]["alerts"][0]["fingerprint"] = "other"
     assert check(firing, resolved) == check(firing, firing, resolved, firing, resolved) == []
     assert_finds("never told", check())
+    host, _, _, closed_at, kind = stored.incidents[0]
+    for minutes, problems in [(60, 0), (61, 1)]:
+        another = (host, *[closed_at + timedelta(minutes=minutes)] * 3, kind)
+        assert len(check_messages([firing, resolved], [*stored.incidents, another])) == problems
     assert_finds("left firing", check(firing))
     assert_finds("left firing", check(firing, resolved, firing))
     assert_finds("out of order", check(resolved))

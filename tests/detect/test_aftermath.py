@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from offbeat.units import HOUR, MINUTE
+from offbeat.units import DAY, HOUR, MINUTE
 from tests.detect.scenes import daily_wave, every, noise, run
+from tests.support.series import daily
 
 DAY_ROWS = 288
 TIMES = every(5 * MINUTE, 26 * DAY_ROWS)
@@ -49,3 +50,14 @@ def test_a_long_outage_does_not_hide_a_small_spike_days_later():
     values[START + 80 : START + 152] = 0
     values[spike] += 20
     assert late(run(TIMES, values).alerts) == [START + 80, spike]
+
+
+@pytest.mark.parametrize(
+    ("step", "rows", "spike"),
+    [(MINUTE, 2 * 1440, 4), (MINUTE, 2 * 1440, 15), (HOUR, 30 * 24, 70), (HOUR, 30 * 24, 75)],
+)
+def test_a_spike_while_the_noise_is_measured_afresh_does_not_make_later_noise_seem_dead(step, rows, spike):
+    """It is measured in a series' first samples, and again once the season is known."""
+    times, values = daily(rows * step / DAY, step=step, seed=spike % 3)
+    values[spike] += 900
+    assert set(run(times, values).anomalies) <= {spike}

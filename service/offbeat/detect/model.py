@@ -10,7 +10,7 @@ from offbeat.detect.summary import SLOT
 from offbeat.units import FAR_PAST
 
 # Raise this with every change to results, margins.toml included: stored models are then rebuilt from their samples.
-RESULTS_VERSION = 7
+RESULTS_VERSION = 8
 # Until then they go on being used. Raise this too if that would be wrong, as when a field changes its meaning.
 _STATE_VERSION = 1
 
@@ -146,6 +146,7 @@ MODEL = np.dtype(
         ("volatility", "f8"),
         ("last_error", "f8"),
         ("noise_samples", "i8"),
+        ("largest_jitters", "f8", (2,)),
         ("recent_noise", "f8"),
         ("settled_noise", "f8"),
         ("jump_scale", "f8"),

@@ -127,6 +127,23 @@ def _note_noise(model: np.void, surprise: float, usual_part: float, error: float
     model["recent_noise"] += (jitter - model["recent_noise"]) / min(VOLATILE, count)
     if model["away_since"] == FAR_PAST or not known:
         model["settled_noise"] += (jitter - model["settled_noise"]) / min(SETTLED, count)
+    if count <= VOLATILE:
+        _clip_first_jitters(model, jitter, count)
+
+
+@step
+def _clip_first_jitters(model: np.void, jitter: float, count: int) -> None:
+    """Once there is a scale to clip by. Or a spike's rise and fall would pass for noise that has since died away."""
+    largest = model["largest_jitters"]
+    if count == 1:
+        largest[0] = largest[1] = 0.0
+    largest[0], largest[1] = max(largest[0], jitter), max(largest[1], min(largest[0], jitter))
+    others = model["settled_noise"] * count - largest[0] - largest[1]
+    if count == VOLATILE and others > 1e-9 * largest[0]:
+        most = CLIP_JITTERS * others / (count - 2)
+        model["recent_noise"] = model["settled_noise"] = (
+            others + min(largest[0], most) + min(largest[1], most)
+        ) / count
 
 
 @step
