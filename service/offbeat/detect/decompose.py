@@ -13,6 +13,7 @@ from offbeat.detect.model import MAX_SEASONS, TABLE_SIZE
 from offbeat.detect.seasons import CYCLE, DAILY, DAILY_SPLIT, MONTH_BINS, MONTHLY, WEEKLY, YEARLY
 from offbeat.detect.shapes import fit_shape
 from offbeat.detect.summary import SLOT_MICROS
+from offbeat.detect.trend import Trend, fit_trend
 from offbeat.rules import Rule
 from offbeat.units import DAY, WEEK
 
@@ -46,16 +47,15 @@ class Season(NamedTuple):
 
 class Decomposition(NamedTuple):
     timeline: Timeline
-    trend: Floats
-    slope: float
+    trend: Trend  # The seasons and the residual are at today's size, by its scale.
     seasons: list[Season]
     residual: Floats  # By seasons that were fitted without the slot in question, so no smaller than tomorrow's.
 
 
 def decompose(slots: NDArray[np.void], rule: Rule) -> Decomposition:
     timeline = _timeline(slots, rule)
-    trend, slope = _trend(timeline, slots["mean"])
-    residual = slots["mean"] - trend
+    trend = fit_trend(timeline.times, timeline.spacing, slots["mean"])
+    residual = (slots["mean"] - trend.levels) * trend.scale
     seasons: list[Season] = []
     rejected: set[str] = set()  # On the residual as it is.
     for rivals in (("day", "split", "week", "cycle"), ("week", "month", "year"), ("month", "cycle")):
@@ -73,7 +73,7 @@ def decompose(slots: NDArray[np.void], rule: Rule) -> Decomposition:
         if best and len(seasons) < MAX_SEASONS:
             seasons.append(best)
             residual = residual - best.held_out
-    return Decomposition(timeline, trend, slope, seasons, residual)
+    return Decomposition(timeline, trend, seasons, residual)
 
 
 def _timeline(slots: NDArray[np.void], rule: Rule) -> Timeline:
@@ -87,45 +87,6 @@ def _timeline(slots: NDArray[np.void], rule: Rule) -> Timeline:
         spacing,
         bool(slots["count"][-500:].sum() > 1.1 * min(len(slots), 500)),
     )
-
-
-def _trend(timeline: Timeline, values: Floats) -> tuple[Floats, float]:
-    """A running median over seven stretches of a day or more, and the slope if it hardly ever changes sign."""
-    length = (
-        max(round(DAY / timeline.spacing), 1) if timeline.spacing < DAY else 12 if timeline.spacing > 3 * WEEK else 7
-    )
-    count = len(values) // length
-    if count < 3:
-        return np.full(len(values), median(values)), 0.0
-    elapsed = (timeline.times - timeline.times[0]).astype(np.float64)
-    ranked = np.sort(values[-count * length :].reshape(count, length))
-    levels = (ranked[:, (length - 1) // 2] + ranked[:, length // 2]) / 2
-    middles = elapsed[-count * length :].reshape(count, length).sum(axis=1) / length
-    slope = _steady_slope(middles, levels)
-    windows = np.full((count + 6, 7), np.nan)
-    for shift in range(7):
-        windows[shift : shift + count, shift] = levels - slope * middles
-    windows = np.sort(windows[3:-3])  # NaN goes last.
-    stretches = np.arange(count)
-    known = np.minimum(stretches, 3) + np.minimum(stretches[::-1], 3) + 1
-    running = (windows[stretches, (known - 1) // 2] + windows[stretches, known // 2]) / 2
-    if count >= 14:  # A weekend would sway the median of the first few days, and so the season.
-        running[:3] = running[3]
-    return np.interp(elapsed, middles, running) + slope * elapsed, slope
-
-
-def _steady_slope(times: Floats, levels: Floats) -> float:
-    if len(levels) < 6:
-        return 0.0
-
-    def slopes_over(lag: int) -> Floats:
-        return (levels[lag:] - levels[:-lag]) / (times[lag:] - times[:-lag])
-
-    slopes = slopes_over(7 if len(levels) >= 14 else 1)
-    slope = median(slopes)
-    steady = np.count_nonzero(np.abs(slopes - slope) < abs(slope) / 2) / len(slopes) >= 0.8
-    # One step lies inside every long lag too, but inside only one short one.
-    return slope if steady and median(slopes_over(1)) * np.sign(slope) > abs(slope) / 3 else 0.0
 
 
 def _layout(name: str, timeline: Timeline, values: Floats, room: int) -> tuple[int, int, int] | None:

@@ -68,13 +68,14 @@ def _fill(profile: np.void, slots: NDArray[np.void], rule: Rule, described: bool
     slots = _without_glitch(slots)
     parts = decompose(slots, rule)
     _store_seasons(profile, parts.seasons)
-    adjusted = parts.trend + parts.residual
+    profile["rescaled"] = (parts.trend.scale != 1).any()
+    adjusted = parts.trend.levels + parts.residual
     verdict = check_stationarity(adjusted[-TEST_POINTS:], "quick", verdict_only=not described)
     profile["stationary"] = verdict is not None and verdict.stationary
-    profile["slope"] = 0.0 if profile["stationary"] else parts.slope
+    profile["slope"] = 0.0 if profile["stationary"] else parts.trend.slope
     profile["level"] = median(adjusted[-max(DAY // parts.timeline.spacing, 5) :])
-    errors = parts.residual + slots["value"] - slots["mean"]
-    swings = slots["value"] - parts.trend
+    errors = parts.residual + (slots["value"] - slots["mean"]) * parts.trend.scale
+    swings = (slots["value"] - parts.trend.levels) * parts.trend.scale
     if parts.seasons:
         profile["unexplained"] = _unexplained(parts.timeline.local // DAY, errors, swings)
     hours = parts.timeline.local // (DAY // NOISE_BINS) - parts.timeline.local // DAY * NOISE_BINS
@@ -94,12 +95,12 @@ def _without_glitch(slots: NDArray[np.void]) -> NDArray[np.void]:
 
 
 def _unexplained(days: NDArray[np.int64], errors: Floats, swings: Floats) -> float:
-    """The share of the spread that the seasons leave. One or two far worse days were an outage or a step."""
+    """The share of the spread that the seasons leave. A few far worse days were an outage or a step."""
     errors, swings, days = capped_sizes(errors, 200), capped_sizes(swings, 200), days - days.min()
     by_day = np.bincount(days, errors * errors)
     kept = np.ones(len(by_day), bool)
     if 14 <= len(by_day) <= len(errors) / 4:  # Sooner they may be a weekend, and in daily data the end of a month.
-        kept = by_day <= 25 * np.sort(by_day)[-3]
+        kept = by_day <= 25 * np.sort(by_day)[-(len(by_day) // 4)]  # Weekends are more than a quarter.
     spread = np.linalg.norm(swings[kept[days]])
     return float(min(max(np.sqrt(by_day[kept].sum()) / spread, 1e-3), 1)) if spread else 1.0
 

@@ -9,7 +9,7 @@ from offbeat.detect.incidents import calm_of, quiet_samples
 from offbeat.detect.lessons import NEW_NORMAL, NEW_NORMAL_ENDS, UNLEARNED
 from offbeat.detect.model import MEDIUM_MEAN, RESIDUAL, SURPRISE, TAILS, VALUE, VALUE_MEAN, VOLATILITY
 from offbeat.detect.seasons import seasonal_at
-from offbeat.detect.tails import forget_peaks_above, opposite, restart_tails
+from offbeat.detect.tails import forget_peaks_above, opposite, restart_tails, widen_tails
 from offbeat.units import DAY, FAR_PAST, HOUR
 
 # By the verdict of the stationarity tests: how long the level takes to follow a change, and the most that it follows
@@ -20,6 +20,8 @@ NEW_LEVEL_MICROS = DAY
 NEW_LEVEL_STEPS = 7
 NEW_LEVEL_AGE_SHARE = 4
 MIN_GAIN_CHANGE = 0.15
+COMPARED_POINTS = 28
+LEAST_WIDENING = 1.25
 FORMER_LEVEL_WAITS = 7  # For this many such waits, going back to the old level is no anomaly.
 
 
@@ -78,12 +80,13 @@ def track_departure(
     model: np.void, time: int, x: float, seasonal: float, worst: float, views: np.ndarray, mark: int
 ) -> bool:
     """Follows a stretch of anomalies, and says whether it has just lasted long enough to become the new normal."""
-    moments = model["away_moments"]  # Sums of 1, season, error, season², season × error, and change.
+    moments = model["away_moments"]  # Sums of 1, season, error, season², season × error, change, jitter, error².
     if model["away_since"] == FAR_PAST:
         if worst <= 1:
             return False
         model["away_since"] = time
-        moments[0] = moments[1] = moments[2] = moments[3] = moments[4] = moments[5] = 0.0
+        for k in range(len(moments)):
+            moments[k] = 0.0
         for tail in range(TAILS):
             model["away_peaks"][tail] = -math.inf
     model["away_calm"] = 0.0 if worst > 1 else model["away_calm"] + calm_of(worst)
@@ -100,7 +103,8 @@ def track_departure(
     # The first part is the change itself, and often its overshoot.
     if time - model["away_since"] >= wait // 4 or mark >= NEW_NORMAL:
         error = x - model["level"] - model["gain"] * seasonal
-        terms = (1.0, seasonal, error, seasonal * seasonal, seasonal * error, abs(model["last_change"]))
+        change, jitter = abs(model["last_change"]), model["last_jitter"]
+        terms = (1.0, seasonal, error, seasonal * seasonal, seasonal * error, change, jitter, error * error)
         for k, term in enumerate(terms):
             moments[k] += term
     if time - model["away_since"] >= wait // 2:
@@ -120,16 +124,13 @@ def _settle(model: np.void, time: int, wait: int) -> None:
     """Refits level and gain to the stretch, by least squares."""
     moments = model["away_moments"]
     seasonal, error = moments[1] / moments[0], moments[2] / moments[0]
-    variance = moments[3] / moments[0] - seasonal * seasonal
-    extra_gain = 0.0
-    if variance > model["seasonal_power"] / 8 > 0:
-        extra_gain = min(max((moments[4] / moments[0] - seasonal * error) / variance, -model["gain"]), 100.0)
-    if abs(extra_gain) < MIN_GAIN_CHANGE:
-        extra_gain = 0.0
+    extra_gain = _extra_gain(model, seasonal, error)
     level = model["level"] + error - extra_gain * seasonal
+    growth = (model["gain"] + extra_gain) / model["gain"] if model["gain"] else 1.0
     _move_level(model, level, min(model["gain"] + extra_gain, 100.0), time + FORMER_LEVEL_WAITS * wait)
     model["away_since"], model["settling_until"] = FAR_PAST, time + 6 * wait
-    _accept_peaks(model, 0.0 if extra_gain else error)
+    _accept_peaks(model, _error_left(model, seasonal, error, extra_gain))
+    _keep_up_with_noise(model, moments[6] / moments[0], growth)
     known_change = 2 * max(model["reach"][SURPRISE], model["reach"][SURPRISE + 1])
     if moments[5] / moments[0] > known_change + abs(extra_gain) * math.sqrt(model["seasonal_power"]):  # Far noisier.
         restart_tails(model, time)
@@ -138,39 +139,89 @@ def _settle(model: np.void, time: int, wait: int) -> None:
 
 
 @step
-def _accept_peaks(model: np.void, shift: float) -> None:
-    """What the stretch did is normal for a while, less what moving the level by `shift` has done away with."""
+def _extra_gain(model: np.void, seasonal: float, error: float) -> float:
+    """From the stretch's mean season and mean error."""
+    moments, gain, power = model["away_moments"], model["gain"], model["seasonal_power"]
+    variance = moments[3] / moments[0] - seasonal * seasonal
+    if not variance > power / 100 > 0:
+        return 0.0
+    extra: float = min(max((moments[4] / moments[0] - seasonal * error) / variance, -gain), 100.0)
+    # A quiet day, such as a Sunday, is believed only if its swing has changed by about the same share as its level.
+    expected = model["level"] + gain * seasonal
+    if variance <= power / 8 and not abs(extra * expected - gain * error) < abs(gain * error) / 4:
+        return 0.0
+    return extra if abs(extra) >= MIN_GAIN_CHANGE else 0.0
+
+
+@step
+def _keep_up_with_noise(model: np.void, jitter: float, growth: float) -> None:
+    """Seasons that have grown bring more noise with them, which the limits would otherwise take weeks to learn."""
+    ratio = min(jitter / model["settled_noise"], growth) if model["settled_noise"] else 1.0
+    if ratio >= LEAST_WIDENING:
+        widen_tails(model, ratio)
+
+
+@step
+def _error_left(model: np.void, seasonal: float, error: float, extra_gain: float) -> float:
+    """The stretch's largest error, had the forecast been refitted already."""
+    moments, peaks = model["away_moments"], model["away_peaks"]
+    if not extra_gain:
+        left: float = max(peaks[RESIDUAL] - error, peaks[RESIDUAL + 1] + error, 0.0)
+        return left
+    explained = extra_gain * extra_gain * (moments[3] / moments[0] - seasonal * seasonal)
+    scatter = math.sqrt(max(moments[7] / moments[0] - error * error - explained, 0.0))
+    peak: float = max(peaks[RESIDUAL], peaks[RESIDUAL + 1], 0.0)
+    return min(peak, 3 * scatter + peak / 20)  # Other days of the week will fit less well than this one.
+
+
+@step
+def _accept_peaks(model: np.void, left: float) -> None:
+    """What the stretch did is normal for a while, but of its errors only what is `left`."""
     peaks, accepted = model["away_peaks"], model["accepted"]
-    left = max(peaks[RESIDUAL] - shift, peaks[RESIDUAL + 1] + shift, 0.0)
     for tail in range(TAILS):
         of_errors = tail // 2 == RESIDUAL // 2 or MEDIUM_MEAN <= tail < VALUE_MEAN  # The means were clipped.
         accepted[tail] = left if of_errors else max(peaks[tail], peaks[opposite(tail)], 0.0)
 
 
 @step
+def _seasonal_at_point(model: np.void, profile: np.void, time: int, local: int, point: int) -> float:
+    """The points go back over a week, at changing hours."""
+    back = point * max(DAY // 24 * 25 // 4, min(model["step"], 366 * DAY))
+    return seasonal_at(profile, time - back, local - back, False)[0]
+
+
+@step
+def _carried_gain(gain: float, old_size: float) -> float:
+    """For new seasons, of which the old ones were `old_size` times the size, or 0 if they are not alike."""
+    carried = min(gain * old_size, 100.0)
+    return carried if old_size and abs(carried - 1) >= MIN_GAIN_CHANGE else 1.0
+
+
+@step
 def adapt_to_profile(model: np.void, profile: np.void, time: int, local: int) -> None:
     """Keeps the forecast where it was when its seasons are replaced, and trims the tails if they explain more."""
-    old, points = model["profile"], 28
-    stride = max(DAY // 24 * 25 // 4, min(model["step"], 366 * DAY))
+    old = model["profile"]
+    power_old = power = product = 0.0
+    for point in range(COMPARED_POINTS):
+        before = _seasonal_at_point(model, old, time, local, point)
+        after = _seasonal_at_point(model, profile, time, local, point)
+        power_old += before * before / COMPARED_POINTS
+        power += after * after / COMPARED_POINTS
+        product += before * after / COMPARED_POINTS
+    old_size = product / power if product > 0.8 * math.sqrt(power) * math.sqrt(power_old) > 0 else 0.0
+    is_resized = old["rescaled"] or profile["rescaled"]
+    gain = _carried_gain(model["gain"], old_size) if model["gain"] != 1 or is_resized else 1.0
+    if is_resized:
+        model["former_gain"] = _carried_gain(model["former_gain"], old_size)
     reach = max(model["usual"][RESIDUAL], model["usual"][RESIDUAL + 1], 4 * profile["error_scale"])
-    shift = mean = power_old = power = product = 0.0
-    for point in range(points):
-        before, _ = seasonal_at(old, time - point * stride, local - point * stride, False)
-        after, _ = seasonal_at(profile, time - point * stride, local - point * stride, False)
-        shift += min(max(before - after, -reach), reach) / points
-        mean += after / points
-        power_old += before * before / points
-        power += after * after / points
-        product += before * after / points
-    gain = 1.0
-    if model["gain"] != 1 and product > 0.8 * math.sqrt(power) * math.sqrt(power_old) > 0:
-        gain = min(model["gain"] * product / power, 100.0)
-        gain = 1.0 if abs(gain - 1) < MIN_GAIN_CHANGE else gain
-    model["level"] += model["gain"] * (shift + mean) - gain * mean
+    for point in range(COMPARED_POINTS):
+        before = model["gain"] * _seasonal_at_point(model, old, time, local, point)
+        after = gain * _seasonal_at_point(model, profile, time, local, point)
+        model["level"] += min(max(before - after, -reach), reach) / COMPARED_POINTS
     model["gain"], model["seasonal_power"] = gain, max(power, profile["unit"] ** 2 / 16) if power else 0.0
     if profile["unexplained"] < old["unexplained"] / 2:
-        if model["away_since"] == FAR_PAST and time >= model["former_until"]:
+        if model["away_since"] == FAR_PAST and time >= model["former_until"] and gain == 1:
             model["level"] = profile["level"] + profile["slope"] * (time - model["fit_through"])
         forget_errors(model)
         if profile["error_scale"]:
-            forget_peaks_above(model, profile["error_scale"])
+            forget_peaks_above(model, max(gain, 1.0) * profile["error_scale"])

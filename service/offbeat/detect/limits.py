@@ -1,7 +1,7 @@
 """Each view's limit: a margin over its usual peak, or a smaller margin over its record, whichever is lower.
 
 The first catches an outage even the third time. The second catches what a wild series has never done before.
-Margins depend on the shape of the tail and never on a value, so a series' unit, offset and sign don't matter.
+Margins depend on the shape of the tail and never on a value, so they ignore a series' unit, offset and sign.
 """
 
 import math

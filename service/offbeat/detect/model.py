@@ -44,6 +44,7 @@ PROFILE = np.dtype(
     [
         ("fitted", "?"),
         ("stationary", "?"),
+        ("rescaled", "?"),  # The seasons were brought to the size that goes with the latest level.
         ("kinds", "u1"),  # Of its seasons, a bit each.
         ("season_count", "i4"),
         ("support_vectors", "i4"),
@@ -94,7 +95,7 @@ MODEL = np.dtype(
         ("log_peaks", "i2", (TAILS, TAIL_BLOCKS)),  # Packed logarithms, counted from the origins.
         ("log_origins", "f4", (TAILS,)),
         ("log_records", "f4", (TAILS,)),
-        ("away_moments", "f8", (6,)),
+        ("away_moments", "f8", (8,)),
         ("away_peaks", "f8", (TAILS,)),
         ("accepted", "f8", (TAILS,)),
         ("glitch_at", "i8"),
@@ -145,6 +146,7 @@ MODEL = np.dtype(
         ("ordinary_variance", "f8"),
         ("volatility", "f8"),
         ("last_error", "f8"),
+        ("last_jitter", "f8"),
         ("noise_samples", "i8"),
         ("largest_jitters", "f8", (2,)),
         ("recent_noise", "f8"),

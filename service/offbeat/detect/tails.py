@@ -72,6 +72,17 @@ def restart_tails(model: np.void, time: int) -> None:
 
 
 @step
+def widen_tails(model: np.void, ratio: float) -> None:
+    """As if the series had always swung `ratio` times as far."""
+    for tail in range(VOLATILITY + 1):
+        if tail // 2 != JUMP // 2 and model["log_origins"][tail] != NO_PEAK:
+            model["log_origins"][tail] += math.log(ratio)
+            model["log_records"][tail] += math.log(ratio)
+    model["volatility"] = min(model["volatility"], ratio * model["usual"][VOLATILITY])
+    model["ordinary_variance"] *= ratio * ratio
+
+
+@step
 def record_peaks(model: np.void, views: NDArray[np.float64]) -> bool:
     """Takes a sample's views into the current block, and says whether the limits are due for an update.
 

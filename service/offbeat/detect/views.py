@@ -113,7 +113,7 @@ def _note_recovery(model: np.void, error: float, recent_error: float) -> None:
 @step
 def _note_noise(model: np.void, surprise: float, usual_part: float, error: float) -> None:
     seen, change = samples_seen(model), error - model["last_error"]
-    model["last_error"] = error
+    model["last_error"], model["last_jitter"] = error, abs(change)
     if not model["limits_count"] or abs(surprise) < 2 * model["band_limits"][SURPRISE + (surprise < 0)]:
         swing = abs(clipped(model, model["reach"], SURPRISE, surprise))
         model["volatility"] += (swing - model["volatility"]) / min(VOLATILE, seen)
