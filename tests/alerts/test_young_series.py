@@ -23,6 +23,15 @@ def test_a_band_tells_nobody_in_its_first_hour_but_a_limit_does(service, receive
     assert ("(young series)" in command("incidents")[1]) == (not told)
 
 
+def test_a_limit_tells_though_the_young_band_opened_the_incident(service, receiver):
+    service.configure("[[rule]]\nmax = 900")
+    values = np.random.default_rng(0).normal(40, 1, 200)
+    values[-3:] = 400, 400, 4000
+    service.insert("goroutines", END + 15 * SECOND * np.arange(-200, 0), values, live=True)
+    service.work()
+    assert receiver.statuses == ["firing"]
+
+
 @pytest.mark.parametrize(("value", "said"), [(520, "dropped to 520"), (534, "has been low, and read 534")])
 def test_a_sample_inside_its_band_is_not_said_to_have_dropped(value, said):
     [incident] = np.array([(0, 0, 0, 0, value, 531, 530, 544, 2, Reason.DROP, 0)], INCIDENT)

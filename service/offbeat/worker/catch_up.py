@@ -89,10 +89,8 @@ def take_turn(tx: Transaction, settings: Settings, series_id: int) -> None:
 
     replayed = samples[samples["time"] > after]
     _save_points(tx, series_id, with_results(replayed, results), max(since, cut.at), after, end)
-    live_times = samples["time"][
-        are_live(samples, series.created_at, int(model["step"][0]), policy.alerting.notify_within)
-    ]
-    replayed_incidents = [found(series_id, model[0], incident, live_times) for incident in incidents]
+    live = samples[are_live(samples, series.created_at, int(model["step"][0]), policy.alerting.notify_within)]
+    replayed_incidents = [found(series_id, model[0], policy.rule, incident, live) for incident in incidents]
     reconcile_incidents(tx, settings, series_id, replayed_incidents, after, end, cut.at)
     _pass_on_to_derived(tx, series, policy, samples, since)
     save_profiles(tx, [(series_id, fit) for fit in fits])

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from offbeat.alerts.wording import describe
-from offbeat.detect.records import Ending, Reason
+from offbeat.detect.records import Ending
+from offbeat.rules import Rule
 from offbeat.selectors import series_name
 from offbeat.settings import Settings
+from offbeat.store.binary import Records
 from offbeat.store.database import Transaction
 from offbeat.store.feedback import read_tolerated_scores
 from offbeat.store.incidents import Span, announce, announce_ends, read_spans, save_incidents
@@ -30,10 +31,10 @@ class Found(NamedTuple):
     follows_live: bool  # A live sample has just arrived before its end, and so may be what brought it to light.
 
 
-def found(series_id: int, model: np.void, record: np.void, live_times: NDArray[np.int64]) -> Found:
-    """An incident is live if a live sample has just arrived within it."""
-    if record["reason"] not in (Reason.ABOVE_MAX, Reason.BELOW_MIN):
-        live_times = live_times[live_times >= model["first_time"] + min(_TRIAL, _TRIAL_STEPS * int(model["step"]))]
+def found(series_id: int, model: np.void, rule: Rule, record: np.void, live: Records) -> Found:
+    """An incident is live if one of the `live` samples, which have just arrived, lies within it."""
+    is_tried = live["time"] >= model["first_time"] + min(_TRIAL, _TRIAL_STEPS * int(model["step"]))
+    live_times = live["time"][is_tried | (live["value"] > rule.max) | (live["value"] < rule.min)]
     before_end = live_times[live_times <= record["last_anomaly_at"]]
     return Found(series_id, record, bool((before_end >= record["started_at"]).any()), len(before_end) > 0)
 

@@ -150,5 +150,6 @@ def _found(fleet: Fleet, rows: Rows, offsets: NDArray[np.int64], arrivals: Recor
     for place, record in zip(scored.incident_series.tolist(), scored.incidents, strict=True):
         member, own = fleet.members[rows[place]], arrivals[offsets[place] : offsets[place + 1]]
         is_live = are_live(own, member["created_at"], fleet.models["step"][rows[place]], member["notify_within"])
-        incidents.append(found(int(member["series_id"]), fleet.models[rows[place]], record, own["time"][is_live]))
+        rule = fleet.rules[int(member["rule_id"])]
+        incidents.append(found(int(member["series_id"]), fleet.models[rows[place]], rule, record, own[is_live]))
     return incidents
