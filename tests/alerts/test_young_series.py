@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 
 from offbeat.alerts.wording import describe
+from offbeat.detect.model import new_models
 from offbeat.detect.records import INCIDENT, Reason
+from offbeat.rules import Rule
+from offbeat.store.records import SAMPLE
 from offbeat.units import SECOND
+from offbeat.worker.incidents import found
 from tests.support.series import END
 
 
@@ -30,6 +34,13 @@ def test_a_limit_tells_though_the_young_band_opened_the_incident(service, receiv
     service.insert("goroutines", END + 15 * SECOND * np.arange(-200, 0), values, live=True)
     service.work()
     assert receiver.statuses == ["firing"]
+
+
+def test_a_breach_tells_of_no_later_incident_of_the_young_band():
+    model, [record] = new_models(1)[0], np.array([(900, 900, 0, 0, 20, 40, 35, 45, 2, Reason.DROP, 0)], INCIDENT)
+    model["first_time"], model["step"] = 0, SECOND
+    incident = found(1, model, Rule(max=60), record, np.array([(1, 5, 61), (1, 900, 20)], SAMPLE))
+    assert (incident.is_live, incident.follows_live) == (False, False)
 
 
 @pytest.mark.parametrize(("value", "said"), [(520, "dropped to 520"), (534, "has been low, and read 534")])

@@ -58,3 +58,17 @@ def test_two_days_at_another_size_hide_no_spike_weeks_later():
     times, days, values = traffic(5 * MINUTE)
     values[days == 36] += 26
     assert alert_days(times, values * np.where((days >= 20.5) & (days < 22.5), 0.4, 1)) == [20.5, 36]
+
+
+@pytest.mark.parametrize("daily_growth", [0.99, 1.01])
+def test_a_nightly_job_keeps_its_size_while_traffic_changes(daily_growth):
+    times, days, values = traffic(5 * MINUTE)
+    assert alert_days(times, values * daily_growth**days + 300 * (times % DAY == 2 * HOUR)) == []
+
+
+def test_a_week_stays_known_after_a_hundredfold_growth():
+    days = np.arange(1200)
+    values = 100 * np.where(days % 7 >= 5, 0.6, 1) * np.exp(days / 200) * (1 + noise(0.03, len(days), 1))
+    outcome = run(every(DAY, len(days)), values)
+    assert outcome.fits[-1].description["season"] != "none"
+    assert [day for day in outcome.alerts if day > 900] == []

@@ -9,7 +9,7 @@ from offbeat.detect.incidents import calm_of, quiet_samples
 from offbeat.detect.lessons import NEW_NORMAL, NEW_NORMAL_ENDS, UNLEARNED
 from offbeat.detect.model import MEDIUM_MEAN, RESIDUAL, SURPRISE, TAILS, VALUE, VALUE_MEAN, VOLATILITY
 from offbeat.detect.seasons import seasonal_at
-from offbeat.detect.tails import forget_peaks_above, opposite, restart_tails, widen_tails
+from offbeat.detect.tails import forget_peaks_above, opposite, restart_tails, scale_tails
 from offbeat.units import DAY, FAR_PAST, HOUR
 
 # By the verdict of the stationarity tests: how long the level takes to follow a change, and the most that it follows
@@ -43,6 +43,9 @@ def advance_level(model: np.void, time: int, x: float, seasonal: float) -> None:
     if current > usual and former < current / 2 and model["former_error"] < model["current_error"]:
         # One stray sample may do this, so the way back stays open for a moment.
         _move_level(model, model["former_level"], model["former_gain"], time + 8 * model["step"])
+        if model["widening"] != 1:
+            model["widening"] = 1 / model["widening"]
+            scale_tails(model, model["widening"])
 
 
 @step
@@ -157,8 +160,9 @@ def _extra_gain(model: np.void, seasonal: float, error: float) -> float:
 def _keep_up_with_noise(model: np.void, jitter: float, growth: float) -> None:
     """Seasons that have grown bring more noise with them, which the limits would otherwise take weeks to learn."""
     ratio = min(jitter / model["settled_noise"], growth) if model["settled_noise"] else 1.0
-    if ratio >= LEAST_WIDENING:
-        widen_tails(model, ratio)
+    model["widening"] = ratio if ratio >= LEAST_WIDENING else 1.0
+    if model["widening"] != 1:
+        scale_tails(model, ratio)
 
 
 @step

@@ -127,6 +127,7 @@ MODEL = np.dtype(
         # What the forecast was before the latest new level, in case the series goes back.
         ("former_level", "f8"),
         ("former_gain", "f8"),
+        ("widening", "f8"),  # What the tails were multiplied by on leaving it.
         ("former_until", "i8"),
         ("former_error", "f8"),
         ("current_error", "f8"),

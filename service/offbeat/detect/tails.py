@@ -72,7 +72,7 @@ def restart_tails(model: np.void, time: int) -> None:
 
 
 @step
-def widen_tails(model: np.void, ratio: float) -> None:
+def scale_tails(model: np.void, ratio: float) -> None:
     """As if the series had always swung `ratio` times as far."""
     for tail in range(VOLATILITY + 1):
         if tail // 2 != JUMP // 2 and model["log_origins"][tail] != NO_PEAK:
@@ -80,6 +80,7 @@ def widen_tails(model: np.void, ratio: float) -> None:
             model["log_records"][tail] += math.log(ratio)
     model["volatility"] = min(model["volatility"], ratio * model["usual"][VOLATILITY])
     model["ordinary_variance"] *= ratio * ratio
+    model["limits_due"] = True
 
 
 @step

@@ -8,7 +8,8 @@ from offbeat.analysis.arrays import Floats, Integers
 from offbeat.analysis.ranks import median
 from offbeat.units import DAY, WEEK
 
-LEAST_GROWTH, MOST_GROWTH = 1.2, 100.0
+LEAST_GROWTH = 1.2
+MOST_SCALE = 100.0
 
 
 class Trend(NamedTuple):
@@ -32,7 +33,8 @@ def fit_trend(times: Integers, spacing: int, values: Floats) -> Trend:
     levels = np.interp(elapsed, middles, running) + slope * elapsed
     has_one_sign = levels.min() > 0 or levels.max() < 0
     if count >= 10 and has_one_sign and _is_proportional(ranked, np.abs(running + slope * middles)):
-        return Trend(levels, slope, np.abs((running[-4] + slope * elapsed[-1]) / levels))
+        scale = np.abs((running[-4] + slope * elapsed[-1]) / levels)
+        return Trend(levels, slope, np.clip(scale, 1 / MOST_SCALE, MOST_SCALE))
     return Trend(levels, slope, unscaled)
 
 
@@ -52,15 +54,21 @@ def _running_median(levels: Floats) -> Floats:
 
 
 def _is_proportional(ranked: Floats, levels: Floats) -> bool:
-    """Whether the stretches' level has moved, and their spread with it, as when traffic doubles."""
-    levels, outer = levels[3:-3], ranked.shape[1] // 8
-    if not LEAST_GROWTH * levels.min() <= levels.max() <= MOST_GROWTH * levels.min():
+    """Whether the stretches' level has moved, and their spread with it, as when traffic doubles.
+
+    Their whole range must have moved too, or a nightly job of a fixed size would be learned at the wrong height.
+    """
+    levels = levels[3:-3]
+    if levels.max() < LEAST_GROWTH * levels.min():
         return False
-    spreads = _running_median(ranked[:, -1 - outer] - ranked[:, outer])[3:-3]
-    if spreads.min() <= 0:
-        return False
-    plain, relative, growth = (_scatter(np.log(sizes)) for sizes in (spreads, spreads / levels, levels))
-    return plain - relative > growth / 2
+    for outer in (ranked.shape[1] // 8, 0):
+        spreads = _running_median(ranked[:, -1 - outer] - ranked[:, outer])[3:-3]
+        if spreads.min() <= 0:
+            return False
+        plain, relative, growth = (_scatter(np.log(sizes)) for sizes in (spreads, spreads / levels, levels))
+        if not plain - relative > growth / 2:
+            return False
+    return True
 
 
 def _scatter(values: Floats) -> float:

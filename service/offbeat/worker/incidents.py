@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.alerts.wording import describe
-from offbeat.detect.records import Ending
+from offbeat.detect.records import Ending, Reason
 from offbeat.rules import Rule
 from offbeat.selectors import series_name
 from offbeat.settings import Settings
@@ -34,7 +34,9 @@ class Found(NamedTuple):
 def found(series_id: int, model: np.void, rule: Rule, record: np.void, live: Records) -> Found:
     """An incident is live if one of the `live` samples, which have just arrived, lies within it."""
     is_tried = live["time"] >= model["first_time"] + min(_TRIAL, _TRIAL_STEPS * int(model["step"]))
-    live_times = live["time"][is_tried | (live["value"] > rule.max) | (live["value"] < rule.min)]
+    is_breach = ((live["value"] > rule.max) | (live["value"] < rule.min)) & (live["time"] >= record["started_at"])
+    is_of_limit = record["reason"] in (Reason.ABOVE_MAX, Reason.BELOW_MIN)
+    live_times = live["time"][is_tried | is_breach | is_of_limit]
     before_end = live_times[live_times <= record["last_anomaly_at"]]
     return Found(series_id, record, bool((before_end >= record["started_at"]).any()), len(before_end) > 0)
 
