@@ -20,6 +20,7 @@ NEW_LEVEL_MICROS = DAY
 NEW_LEVEL_STEPS = 7
 NEW_LEVEL_AGE_SHARE = 4
 MIN_GAIN_CHANGE = 0.15
+MIN_CARRIED_GAIN = 0.03  # Resized seasons may pass through any size on their way to the right one.
 COMPARED_POINTS = 28
 LEAST_WIDENING = 1.25
 FORMER_LEVEL_WAITS = 7  # For this many such waits, going back to the old level is no anomaly.
@@ -195,10 +196,11 @@ def _seasonal_at_point(model: np.void, profile: np.void, time: int, local: int, 
 
 
 @step
-def _carried_gain(gain: float, old_size: float) -> float:
+def _carried_gain(gain: float, old_size: float, is_resized: bool) -> float:
     """For new seasons, of which the old ones were `old_size` times the size, or 0 if they are not alike."""
     carried = min(gain * old_size, 100.0)
-    return carried if old_size and abs(carried - 1) >= MIN_GAIN_CHANGE else 1.0
+    least = MIN_CARRIED_GAIN if is_resized and gain != 1 else MIN_GAIN_CHANGE
+    return carried if old_size and abs(carried - 1) >= least else 1.0
 
 
 @step
@@ -214,9 +216,9 @@ def adapt_to_profile(model: np.void, profile: np.void, time: int, local: int) ->
         product += before * after / COMPARED_POINTS
     old_size = product / power if product > 0.8 * math.sqrt(power) * math.sqrt(power_old) > 0 else 0.0
     is_resized = old["rescaled"] or profile["rescaled"]
-    gain = _carried_gain(model["gain"], old_size) if model["gain"] != 1 or is_resized else 1.0
+    gain = _carried_gain(model["gain"], old_size, is_resized) if model["gain"] != 1 or is_resized else 1.0
     if is_resized:
-        model["former_gain"] = _carried_gain(model["former_gain"], old_size)
+        model["former_gain"] = _carried_gain(model["former_gain"], old_size, is_resized)
     reach = max(model["usual"][RESIDUAL], model["usual"][RESIDUAL + 1], 4 * profile["error_scale"])
     for point in range(COMPARED_POINTS):
         before = model["gain"] * _seasonal_at_point(model, old, time, local, point)
