@@ -60,10 +60,11 @@ def test_two_days_at_another_size_hide_no_spike_weeks_later():
     assert alert_days(times, values * np.where((days >= 20.5) & (days < 22.5), 0.4, 1)) == [20.5, 36]
 
 
+@pytest.mark.parametrize("size", [60, 300])
 @pytest.mark.parametrize("daily_growth", [0.99, 1.01])
-def test_a_nightly_job_keeps_its_size_while_traffic_changes(daily_growth):
+def test_a_nightly_job_keeps_its_size_while_traffic_changes(daily_growth, size):
     times, days, values = traffic(5 * MINUTE)
-    assert alert_days(times, values * daily_growth**days + 300 * (times % DAY == 2 * HOUR)) == []
+    assert alert_days(times, values * daily_growth**days + size * (times % DAY == 2 * HOUR)) == []
 
 
 def test_a_week_stays_known_after_a_hundredfold_growth():

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.compiling import entry_point, step
+from offbeat.detect.handover import adapt_to_profile
 from offbeat.detect.incidents import CLOSED, OPENED, UNCHANGED, advance_incident, close_incident
 from offbeat.detect.judge import MAX_SCORE, judge
-from offbeat.detect.level import adapt_to_profile, forget_errors
+from offbeat.detect.level import forget_errors
 from offbeat.detect.prefetch import prefetch_model
 from offbeat.detect.records import Ending, Reason, Status
 from offbeat.detect.rhythm import find_rhythm, rebase_rhythm

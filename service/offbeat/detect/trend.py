@@ -10,6 +10,7 @@ from offbeat.units import DAY, WEEK
 
 LEAST_GROWTH = 1.2
 MOST_SCALE = 100.0
+JOB_CHANGES = 7  # A daily jump of this many mean changes is no noise.
 
 
 class Trend(NamedTuple):
@@ -25,14 +26,15 @@ def fit_trend(times: Integers, spacing: int, values: Floats) -> Trend:
     if count < 3:
         return Trend(np.full(len(values), median(values)), 0.0, unscaled)
     elapsed = (times - times[0]).astype(np.float64)
-    ranked = np.sort(values[-count * length :].reshape(count, length))
+    stretches = values[-count * length :].reshape(count, length)
+    ranked = np.sort(stretches)
     medians = (ranked[:, (length - 1) // 2] + ranked[:, length // 2]) / 2
     middles = elapsed[-count * length :].reshape(count, length).sum(axis=1) / length
     slope = _steady_slope(middles, medians)
     running = _running_median(medians - slope * middles)
     levels = np.interp(elapsed, middles, running) + slope * elapsed
     has_one_sign = levels.min() > 0 or levels.max() < 0
-    if count >= 10 and has_one_sign and _is_proportional(ranked, np.abs(running + slope * middles)):
+    if count >= 10 and has_one_sign and _is_proportional(stretches, ranked, np.abs(running + slope * middles)):
         scale = np.abs((running[-4] + slope * elapsed[-1]) / levels)
         return Trend(levels, slope, np.clip(scale, 1 / MOST_SCALE, MOST_SCALE))
     return Trend(levels, slope, unscaled)
@@ -53,22 +55,26 @@ def _running_median(levels: Floats) -> Floats:
     return running
 
 
-def _is_proportional(ranked: Floats, levels: Floats) -> bool:
+def _is_proportional(stretches: Floats, ranked: Floats, levels: Floats) -> bool:
     """Whether the stretches' level has moved, and their spread with it, as when traffic doubles.
 
-    Their whole range must have moved too, or a nightly job of a fixed size would be learned at the wrong height.
+    A daily jump must have kept step too, or a job of a fixed size would be learned at the wrong height.
     """
-    levels = levels[3:-3]
+    levels, outer = levels[3:-3], ranked.shape[1] // 8
     if levels.max() < LEAST_GROWTH * levels.min():
         return False
-    for outer in (ranked.shape[1] // 8, 0):
-        spreads = _running_median(ranked[:, -1 - outer] - ranked[:, outer])[3:-3]
-        if spreads.min() <= 0:
-            return False
-        plain, relative, growth = (_scatter(np.log(sizes)) for sizes in (spreads, spreads / levels, levels))
-        if not plain - relative > growth / 2:
-            return False
-    return True
+    spreads = _running_median(ranked[:, -1 - outer] - ranked[:, outer])[3:-3]
+    changes = np.abs(np.diff(stretches, prepend=stretches[:, :1]))
+    jumps, usual = (_running_median(sizes)[3:-3] for sizes in (changes.max(axis=1), changes.mean(axis=1)))
+    has_job = median(jumps - JOB_CHANGES * usual) > 0
+    return _keeps_step(spreads, levels) and (not has_job or _keeps_step(jumps, levels))
+
+
+def _keeps_step(sizes: Floats, levels: Floats) -> bool:
+    if sizes.min() <= 0:
+        return False
+    plain, relative, growth = (_scatter(np.log(values)) for values in (sizes, sizes / levels, levels))
+    return plain - relative > growth / 2
 
 
 def _scatter(values: Floats) -> float:
