@@ -125,12 +125,13 @@ def _settle(model: np.void, time: int, wait: int) -> None:
     """Refits level and gain to the stretch, by least squares."""
     moments = model["away_moments"]
     seasonal, error = moments[1] / moments[0], moments[2] / moments[0]
-    extra_gain = _extra_gain(model, seasonal, error)
+    variance = moments[3] / moments[0] - seasonal * seasonal
+    extra_gain = _extra_gain(model, seasonal, variance, error)
     level = model["level"] + error - extra_gain * seasonal
     growth = (model["gain"] + extra_gain) / model["gain"] if model["gain"] else 1.0
     _move_level(model, level, min(model["gain"] + extra_gain, 100.0), time + FORMER_LEVEL_WAITS * wait)
     model["away_since"], model["settling_until"] = FAR_PAST, time + 6 * wait
-    _accept_peaks(model, _error_left(model, seasonal, error, extra_gain))
+    _accept_peaks(model, _error_left(model, variance, error, extra_gain))
     _keep_up_with_noise(model, moments[6] / moments[0], growth)
     known_change = 2 * max(model["reach"][SURPRISE], model["reach"][SURPRISE + 1])
     if moments[5] / moments[0] > known_change + abs(extra_gain) * math.sqrt(model["seasonal_power"]):  # Far noisier.
@@ -140,10 +141,9 @@ def _settle(model: np.void, time: int, wait: int) -> None:
 
 
 @step
-def _extra_gain(model: np.void, seasonal: float, error: float) -> float:
-    """From the stretch's mean season and mean error."""
+def _extra_gain(model: np.void, seasonal: float, variance: float, error: float) -> float:
+    """From the mean and variance of the stretch's season, and its mean error."""
     moments, gain, power = model["away_moments"], model["gain"], model["seasonal_power"]
-    variance = moments[3] / moments[0] - seasonal * seasonal
     if not variance > power / 100 > 0:
         return 0.0
     extra: float = min(max((moments[4] / moments[0] - seasonal * error) / variance, -gain), 100.0)
@@ -164,13 +164,13 @@ def _keep_up_with_noise(model: np.void, jitter: float, growth: float) -> None:
 
 
 @step
-def _error_left(model: np.void, seasonal: float, error: float, extra_gain: float) -> float:
+def _error_left(model: np.void, variance: float, error: float, extra_gain: float) -> float:
     """The stretch's largest error, had the forecast been refitted already."""
     moments, peaks = model["away_moments"], model["away_peaks"]
     if not extra_gain:
         left: float = max(peaks[RESIDUAL] - error, peaks[RESIDUAL + 1] + error, 0.0)
         return left
-    explained = extra_gain * extra_gain * (moments[3] / moments[0] - seasonal * seasonal)
+    explained = extra_gain * extra_gain * variance
     scatter = math.sqrt(max(moments[7] / moments[0] - error * error - explained, 0.0))
     peak: float = max(peaks[RESIDUAL], peaks[RESIDUAL + 1], 0.0)
     return min(peak, 3 * scatter + peak / 20)  # Other days of the week will fit less well than this one.
